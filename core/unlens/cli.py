@@ -1,0 +1,71 @@
+"""The `unlens` command: a table of subcommands, each imported only when it is called."""
+
+import pkgutil
+from typing import Any, NamedTuple
+
+import click
+
+from unlens.errors import UnlensError
+
+
+class Row(NamedTuple):
+    target: str
+    summary: str
+    extra: str = ""
+
+
+COMMANDS = {
+    "demo": Row("unlens_device.cli:demo", "Watch a simulated lensless camera, live."),
+    "reconstruct": Row("unlens.commands.reconstruct:reconstruct", "Turn captures into pictures."),
+    "simulate": Row("unlens.commands.simulate:simulate", "Turn photos into captures."),
+    "evaluate": Row("unlens.commands.evaluate:evaluate", "Score a method or model on a dataset."),
+    "train": Row("unlens_models.cli:train", "Train a live model for your camera.", "train"),
+    "serve": Row("unlens_device.cli:serve", "Run the camera and its web pages."),
+    "doctor": Row("unlens_device.doctor.cli:doctor", "Find what is wrong, and how to fix it."),
+    "card": Row("unlens_device.install.cli:card", "Make a fresh SD card install unlens itself."),
+    "rig": Row("unlens_host.cli:rig", "Plan, calibrate and run a capture rig.", "host"),
+    "collect": Row("unlens_host.cli:collect", "Collect a dataset with a rig.", "host"),
+    "dataset": Row("unlens.commands.dataset:dataset", "Check, import and export datasets.", "host"),
+    "mask": Row("unlens.commands.mask:mask", "Design a mask, compute its PSF, judge it.", "host"),
+    "refocus": Row("unlens.commands.refocus:refocus", "Reconstruct a capture at several depths."),
+    "cad": Row("unlens_cad.cli:cad", "Export the printable parts.", "cad"),
+    "bench": Row("unlens.commands.bench:bench", "Time this machine."),
+}
+
+
+class CommandTable(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return pkgutil.resolve_name(COMMANDS[cmd_name].target) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, row.summary) for name, row in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Turn expected failures into a message and exit status 1."""
+        try:
+            return super().invoke(ctx)
+        except UnlensError as error:
+            raise click.ClickException(str(error)) from error
+        except ModuleNotFoundError as error:
+            row = COMMANDS.get(ctx.invoked_subcommand or "")
+            if not (row and row.extra):
+                raise
+            raise click.ClickException(
+                f"`unlens {ctx.invoked_subcommand}` needs {error.name}, from the [{row.extra}] "
+                f"extra. In the unlens folder, run: pip install '.[{row.extra}]'"
+            ) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has gone
+        except OSError as error:
+            where = f"{error.filename2 or error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}.") from error
+
+
+@click.group(cls=CommandTable, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="unlens")
+def main() -> None:
+    """A lensless camera as an appliance. Start with `unlens demo`."""

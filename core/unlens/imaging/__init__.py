@@ -1,0 +1,1 @@
+"""Pixels in and out: files, raw frames, PSFs, the forward model and scores."""

@@ -1,0 +1,1 @@
+"""Reconstructors: each turns a measurement into a picture."""

@@ -1,0 +1,1 @@
+"""The appliance: cameras, the live pipeline and the web pages."""

@@ -1,0 +1,1 @@
+"""Cameras: one module for each make, all behind `base.Camera`."""

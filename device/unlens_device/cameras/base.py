@@ -1,0 +1,56 @@
+"""What every camera promises."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+from pydantic import Field
+
+from unlens.formats import Record
+from unlens.frame import Bayer, Frame
+
+
+class Exposure(Record):
+    exposure_us: int = Field(gt=0)
+    gain: float = Field(default=1.0, ge=1.0)
+
+
+class SensorMode(Record):
+    """What a calibration depends on: it holds only for frames of the same mode."""
+
+    sensor: str
+    height: int
+    width: int
+    bit_depth: int
+    bayer: Bayer | None
+
+
+class Camera(ABC):
+    """A source of linear raw frames, opened by its constructor and used by one thread at a time.
+
+    Every failure, a timeout included, is a `CameraError`.
+    """
+
+    mode: SensorMode
+    exposure_range_us: tuple[int, int]
+    max_gain: float
+
+    @abstractmethod
+    def configure(self, wanted: Exposure) -> Exposure:
+        """Set the exposure, and return what the sensor accepted."""
+
+    @abstractmethod
+    def read(self, timeout_s: float) -> Frame:
+        """The newest frame not yet returned, for a live view."""
+
+    @abstractmethod
+    def capture(self, timeout_s: float) -> Frame:
+        """A frame with the configured exposure, which began after this call."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

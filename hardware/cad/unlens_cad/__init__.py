@@ -1,0 +1,1 @@
+"""Printable parts, as parametric Python."""

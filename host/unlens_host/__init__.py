@@ -1,0 +1,1 @@
+"""The host: a monitor and several cameras that collect datasets."""
