@@ -1,0 +1,84 @@
+"""Real 2-D FFTs, one plane at a time, in OpenCV's packed layout: twice as fast as NumPy's."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unlens.arrays import Floats, Shape, shape_of
+
+
+def padded_shape(shape: Shape) -> Shape:
+    """A quick FFT size on which the convolution of two pictures of `shape` does not wrap."""
+    return cv2.getOptimalDFTSize(2 * shape[0] - 1), cv2.getOptimalDFTSize(2 * shape[1] - 1)
+
+
+def spectrum(plane: Floats, rows: int = 0, out: Floats | None = None) -> Floats:
+    """Naming the number of `rows` that are not all zero spares transforming the rest."""
+    packed: Floats = cv2.dft(plane, out, nonzeroRows=rows)
+    return packed
+
+
+def plane_from(packed: Floats, rows: int = 0, out: Floats | None = None) -> Floats:
+    """The inverse of `spectrum`. If `rows` is given, only that many are computed."""
+    plane: Floats = cv2.idft(packed, out, cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE, rows)
+    return plane
+
+
+def multiply(packed: Floats, by: Floats, out: Floats | None = None) -> Floats:
+    """The product of two spectra, three times as fast as OpenCV's own."""
+    out = np.empty_like(packed) if out is None else out
+    width = packed.shape[1]
+    if width % 2:
+        cv2.mulSpectrums(packed, by, 0, out)
+        return out
+    # All but the first and last columns are ordinary complex numbers, one float out of step.
+    edges = np.s_[:, :: width - 1]
+    edge_product = cv2.mulSpectrums(packed[edges], by[edges], 0)
+    np.multiply(*(array.ravel()[1:-1].view(np.complex64) for array in (packed, by, out)))
+    out[edges] = edge_product
+    return out
+
+
+def conjugate(packed: Floats) -> Floats:
+    impulse = on_grid(np.ones((1, 1), np.float32), shape_of(packed))
+    conjugated: Floats = cv2.mulSpectrums(spectrum(impulse), packed, 0, conjB=True)
+    return conjugated
+
+
+def on_grid(plane: Floats, grid: Shape) -> Floats:
+    """`plane` in the top-left corner of a grid of zeros."""
+    padded = np.zeros(grid, np.float32)
+    padded[: plane.shape[0], : plane.shape[1]] = plane
+    return padded
+
+
+def transfer_function(kernel: Floats, grid: Shape) -> Floats:
+    """The spectrum of a PSF plane whose middle pixel means no shift."""
+    middle = kernel.shape[0] // 2, kernel.shape[1] // 2
+    return spectrum(np.roll(on_grid(kernel, grid), (-middle[0], -middle[1]), axis=(0, 1)))
+
+
+def power(packed: Floats) -> Floats:
+    """|F|², laid out so that plain multiplication scales a packed spectrum by it."""
+    # Multiplying by 1 + i copies each real part into its imaginary slot.
+    return multiply(cv2.mulSpectrums(packed, packed, 0, conjB=True), np.ones_like(packed))
+
+
+def frequencies(grid: Shape) -> tuple[Floats, Floats]:
+    """The vertical and horizontal frequency of each packed entry, unsigned, in cycles a pixel."""
+    height, width = grid
+    vertical = np.empty(grid, np.float32)
+    vertical[:] = np.abs(np.fft.fftfreq(height))[:, None]
+    vertical[:, _real_columns(width)] = (_packed_index(height) / height)[:, None]
+    return vertical, np.broadcast_to((_packed_index(width) / width).astype(np.float32), grid)
+
+
+def _packed_index(length: int) -> NDArray[Any]:
+    return (np.arange(length) + 1) // 2
+
+
+def _real_columns(width: int) -> list[int]:
+    """These columns hold a real sequence's spectrum, packed downwards."""
+    return [0] if width % 2 else [0, width - 1]

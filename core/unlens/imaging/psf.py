@@ -1,0 +1,132 @@
+"""Reading a point spread function (PSF), and refusing one that cannot work."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from unlens.arrays import Floats, Image, Shape, describe, shape_of
+from unlens.errors import InputError, naming
+from unlens.formats import parse
+from unlens.imaging.pixels import PixelSettings
+from unlens.imaging.raw import develop
+from unlens.imaging.read import read_frame
+from unlens.imaging.resize import downsampled, resize, same_frame
+
+MAX_CLIPPED_PIXELS = 0.05
+MAX_CLIPPED_LIGHT = 0.5
+_BACKGROUND_BLOCKS = 12
+
+
+def read_psf(path: str | PathLike[str], **settings: Any) -> Image:
+    """Read a PSF, less its background, with each channel summing to 1.
+
+    It takes the keywords of `read_image`, but finds its own black level and needs no bit depth.
+    """
+    given = parse(PixelSettings, settings)
+    frame = read_frame(Path(path), PixelSettings(bayer=given.bayer, channels=given.channels))
+    with naming(path):
+        if frame.pixels.dtype.kind != "f":
+            _refuse_dark_frame(frame.pixels.astype(np.float32) / frame.full_scale)
+        refuse_saturated(frame.pixels.astype(np.float32))
+        shape = downsampled(shape_of(frame.pixels), given.downsample or 1)
+        return remove_background(develop(frame, shape))
+
+
+def prepare_psf(capture: Image) -> Image:
+    """Turn the capture of a point source into a PSF."""
+    refuse_saturated(capture)
+    return remove_background(capture)
+
+
+def remove_background(capture: Image) -> Image:
+    """The background is the darkest part of the frame, since a PSF may reach every corner."""
+    rows, columns = (min(_BACKGROUND_BLOCKS, max(side // 4, 1)) for side in shape_of(capture))
+    step = max(min(shape_of(capture)) // 256, 1)
+    background = np.min(
+        [
+            np.median(block, axis=(0, 1))
+            for band in np.array_split(capture[::step, ::step], rows)
+            for block in np.array_split(band, columns, axis=1)
+        ],
+        axis=0,
+    )
+    psf = np.maximum(capture - background, 0)
+    sums = psf.sum(axis=(0, 1), dtype=np.float64)
+    if not sums.max() > 0:
+        raise _blank()
+    # A laser lights one channel only; the others then take its pattern.
+    for unlit in np.flatnonzero(sums < 0.02 * sums.max()):
+        psf[..., unlit], sums[unlit] = psf[..., sums.argmax()], sums.max()
+    normalised: Image = psf / sums.astype(np.float32)
+    return normalised
+
+
+def refuse_saturated(capture: Floats) -> None:
+    """Clipping shows as a plateau at the top, whatever the bit depth."""
+    low, high = float(capture.min()), float(capture.max())
+    if high == low:
+        if high <= 0:
+            raise _blank()
+        raise InputError(
+            "The PSF is one flat level: it is saturated or blank.",
+            hint="Capture a point source in the dark, with its peaks just below full scale.",
+        )
+    clipped = capture >= high - 0.01 * (high - low)
+    share = clipped.mean()
+    if share <= 0.6 and (clipped | (capture == low)).all():
+        return  # two levels only: a drawn mask, not a capture
+    light = (high - low) * share / (capture.mean(dtype=np.float64) - low)
+    if share > MAX_CLIPPED_PIXELS or (light > MAX_CLIPPED_LIGHT and clipped.sum() > 300):
+        raise InputError(
+            f"{share:.1%} of the PSF's pixels are saturated.",
+            hint="Shorten the exposure or dim the point source, then capture again.",
+        )
+
+
+def as_psf(psf: Image) -> Image:
+    """Check a caller's array, and scale it to pass all the light: its own scale never matters."""
+    psf = as_image(psf, "PSF")
+    if not np.isfinite(psf).all():
+        raise InputError("The PSF has NaN or infinite pixels.")
+    sums = psf.sum(axis=(0, 1), dtype=np.float64)
+    if not (sums > 0).all():
+        raise _blank()
+    scaled: Image = psf / np.float32(sums.mean())
+    return scaled
+
+
+def as_image(array: Image, name: str) -> Image:
+    """Float32 RGB from a grey or RGB array."""
+    image = np.asarray(array, np.float32)
+    if image.ndim not in (2, 3) or image.shape[2:] not in [(), (1,), (3,)] or not image.size:
+        raise InputError(f"The {name} is {describe(image.shape)}, not height × width × RGB.")
+    return image if image.shape[2:] == (3,) else np.atleast_3d(image).repeat(3, axis=2)
+
+
+def psf_at(psf: Image, shape: Shape) -> Image:
+    """The PSF at a measurement's scale."""
+    if not same_frame(shape_of(psf), shape):
+        raise InputError(
+            f"The capture is {describe(shape)} and the PSF is {describe(shape_of(psf))}, "
+            "which no scaling can match.",
+            hint="Capture both with the same camera, sensor mode and orientation.",
+        )
+    return as_psf(resize(psf, shape))
+
+
+def _refuse_dark_frame(capture: Floats) -> None:
+    """Dim, and with no peak that stands out of the pixel-to-pixel noise."""
+    peak = capture.max() - np.median(capture[::3, ::3])
+    if 0 < peak < 0.05 and capture.shape[1] > 2:
+        noise = np.abs(capture[::3, 2:] - capture[::3, :-2]).mean()
+        if peak < 7 * noise:
+            raise _blank()
+
+
+def _blank() -> InputError:
+    return InputError(
+        "The PSF is blank.",
+        hint="Aim a point source at the camera or lengthen the exposure, then capture again.",
+    )

@@ -1,0 +1,75 @@
+"""From sensor counts to linear RGB, and back to a mosaic."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unlens.arrays import Floats, Image, Shape, shape_of
+from unlens.frame import Bayer, Frame
+from unlens.imaging.resize import resize
+
+_SITES = ((0, 0), (0, 1), (1, 0), (1, 1))
+_RED_BLUE_KERNEL = np.array([[1, 2, 1], [2, 4, 2], [1, 2, 1]], np.float32) / 4
+_GREEN_KERNEL = np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]], np.float32) / 4
+
+
+def develop(frame: Frame, shape: Shape | None = None) -> Image:
+    """Linear RGB at `shape`. Noise below the black level stays, so that averages are unbiased."""
+    height, width = shape_of(frame.pixels)
+    shape = shape or (height, width)
+    if frame.bayer is None:
+        counts = _shrink(frame.pixels, shape)
+        if counts.ndim == 2:
+            counts = cv2.cvtColor(counts, cv2.COLOR_GRAY2RGB)
+    elif 2 * shape[0] <= height and 2 * shape[1] <= width:
+        counts = _bin_mosaic(frame.pixels, frame.bayer, shape)
+    else:
+        counts = resize(_demosaic(frame.pixels, frame.bayer), shape)
+    counts -= frame.black_level
+    counts *= 1 / (frame.full_scale - frame.black_level)
+    return counts
+
+
+def mosaic(image: NDArray[Any], bayer: Bayer) -> NDArray[Any]:
+    """What a sensor with this colour filter keeps of an RGB image."""
+    plane = np.empty(shape_of(image), image.dtype)
+    for colour, (row, column) in zip(bayer, _SITES, strict=True):
+        plane[row::2, column::2] = image[row::2, column::2, "RGB".index(colour)]
+    return plane
+
+
+def _shrink(counts: NDArray[Any], shape: Shape) -> Floats:
+    """A resized float copy. Adding whole rows first spares converting a large frame."""
+    factor, leftover = divmod(len(counts), shape[0])
+    if leftover or factor < 2:
+        return resize(counts.astype(np.float32), shape)
+    rows = counts.reshape(shape[0], factor, *counts.shape[1:]).sum(axis=1, dtype=np.float32)
+    shrunk = resize(rows, shape)
+    shrunk *= 1 / factor
+    return shrunk
+
+
+def _bin_mosaic(plane: NDArray[Any], bayer: Bayer, shape: Shape) -> Image:
+    """Average each colour's own pixels: no demosaicing is needed at half size or less."""
+    height, width = plane.shape[0] // 2 * 2, plane.shape[1] // 2 * 2
+    row_pairs = [plane[row:height:2, :width].reshape(height // 2, -1, 2) for row in (0, 1)]
+    sites = cv2.merge([_shrink(rows, shape) for rows in row_pairs])
+    mixing = np.array([[site == colour for site in bayer] for colour in "RGB"], np.float32)
+    binned: Image = cv2.transform(sites, mixing / mixing.sum(axis=1, keepdims=True))
+    return binned
+
+
+def _demosaic(plane: NDArray[Any], bayer: Bayer) -> Image:
+    """Bilinear, because an edge-seeking method would not be linear in the light."""
+    channels = []
+    for colour in "RGB":
+        known = np.zeros(plane.shape, np.float32)
+        for site, (row, column) in zip(bayer, _SITES, strict=True):
+            if site == colour:
+                known[row::2, column::2] = plane[row::2, column::2]
+        kernel = _GREEN_KERNEL if colour == "G" else _RED_BLUE_KERNEL
+        channels.append(cv2.filter2D(known, -1, kernel))
+    image: Image = cv2.merge(channels)
+    return image

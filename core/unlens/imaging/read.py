@@ -1,0 +1,154 @@
+"""Reading captures and photos."""
+
+import re
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.ImageOps
+from numpy.typing import NDArray
+
+from unlens.arrays import Image, Picture8, describe, shape_of
+from unlens.errors import InputError, naming
+from unlens.formats import parse
+from unlens.frame import Frame
+from unlens.imaging.decode import decode, decoding, open_with_pillow, read_bytes
+from unlens.imaging.pixels import AS_STORED, PixelSettings
+from unlens.imaging.raw import develop
+from unlens.imaging.resize import downsampled
+
+_PHOTO_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
+_DLMD_FILE = re.compile(
+    r"(diffuser|lensed|(diffuser_images|ground_truth_lensed)(_npy)?)/im\d+\.npy"
+)
+
+
+def read_image(path: str | PathLike[str], **settings: Any) -> Image:
+    """Read a capture as linear RGB.
+
+    The keywords are `downsample`, `bit_depth`, `black_level`, `bayer` and `channels`.
+    """
+    return read_measurement(Path(path), parse(PixelSettings, settings))
+
+
+def read_measurement(
+    path: Path, pixels: PixelSettings = AS_STORED, remembered: PixelSettings = AS_STORED
+) -> Image:
+    frame = read_frame(path, pixels, remembered)
+    with naming(path):
+        return develop(frame, downsampled(shape_of(frame.pixels), pixels.downsample or 1))
+
+
+def read_frame(
+    path: Path, pixels: PixelSettings = AS_STORED, remembered: PixelSettings = AS_STORED
+) -> Frame:
+    """Read a capture's counts. The scale never depends on how bright the capture is.
+
+    The user's `pixels` come first, then what the file states, then what a model `remembered` of
+    its own camera, then the file's data type.
+    """
+    with naming(path):
+        return decode_frame(read_bytes(path), pixels, remembered, path)
+
+
+def decode_frame(
+    data: bytes,
+    pixels: PixelSettings = AS_STORED,
+    remembered: PixelSettings = AS_STORED,
+    path: Path = Path(),
+) -> Frame:
+    counts, stated, is_counts = decode(data)
+    counts = _as_grey_or_rgb(counts)
+    if not is_counts:
+        settings = stated
+    elif stated == AS_STORED and _could_describe(remembered, counts):
+        settings = pixels.over(remembered)
+    else:
+        settings = pixels.over(stated)
+    if counts.ndim == 3 and (settings.channels or _usual_channels(path, counts)) == "BGR":
+        counts = counts[..., ::-1]
+    bayer = settings.bayer if counts.ndim == 2 else None
+    if bayer and min(counts.shape) < 2:
+        raise InputError(f"{describe(counts.shape)} is too small for a Bayer mosaic.")
+    frame = Frame(counts, settings.bit_depth or _depth_of(counts), settings.black_level or 0, bayer)
+    _check_scale(frame)
+    return frame
+
+
+def read_photo(source: Path | bytes) -> Picture8:
+    """Read an ordinary photo as a viewer shows it: upright, with its gamma left in."""
+    if isinstance(source, Path):
+        with naming(source):
+            return read_photo(read_bytes(source))
+    with decoding(source):
+        photo = None if source[1:6] == b"NUMPY" else open_with_pillow(source, _PHOTO_FORMATS)
+        if photo is None or photo.mode[0] in "IF":  # Pillow would clip these, not scale them
+            return np.rint(develop(decode_frame(source)).clip(0, 1) * 255).astype(np.uint8)
+        PIL.ImageOps.exif_transpose(photo, in_place=True)
+        if photo.has_transparency_data:
+            black = PIL.Image.new("RGBA", photo.size, "black")
+            photo = PIL.Image.alpha_composite(black, photo.convert("RGBA"))
+        return np.array(photo.convert("RGB"))
+
+
+def _as_grey_or_rgb(array: NDArray[Any]) -> NDArray[Any]:
+    stored_shape = array.shape
+    while array.ndim > 2 and array.shape[0] == 1 and (array.ndim > 3 or array.shape[-1] > 4):
+        array = array[0]
+    if array.ndim == 3 and 1 <= array.shape[-1] <= 4:
+        array = array[..., :3] if array.shape[-1] >= 3 else array[..., 0]
+    elif array.ndim != 2:
+        raise InputError(
+            f"An array of {describe(stored_shape) or 'one number'} is not one picture.",
+            hint="Save each as height × width, or height × width × channels.",
+        )
+    if not array.size:
+        raise InputError("The picture has no pixels.")
+    if array.dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            array = array.astype(np.float32, copy=False)
+        if not np.isfinite(array).all():
+            raise InputError("Some pixels are NaN or infinite.")
+    return array
+
+
+def _depth_of(counts: NDArray[Any]) -> int:
+    """Wide integers are NumPy's default type, and say nothing of the sensor: take 16 bits."""
+    return 1 if counts.dtype.kind in "bf" else min(8 * counts.itemsize, 16)
+
+
+def _could_describe(remembered: PixelSettings, counts: NDArray[Any]) -> bool:
+    """A camera's 12-bit scale says nothing about an 8-bit or a float copy of its frames."""
+    return (remembered.bit_depth or 1) <= _depth_of(counts) and (
+        counts.dtype.kind != "f" or (remembered.black_level or 0) < 1
+    )
+
+
+def _usual_channels(path: Path, counts: NDArray[Any]) -> str:
+    """The DLMD dataset is published as BGR arrays, under names and a shape of its own."""
+    name = "/".join(path.absolute().parts[-2:])
+    return "BGR" if _DLMD_FILE.fullmatch(name) and counts.shape == (270, 480, 3) else "RGB"
+
+
+def _check_scale(frame: Frame) -> None:
+    counts = frame.pixels
+    if frame.black_level >= frame.full_scale:
+        raise InputError(
+            f"A black level of {frame.black_level:g} is at or above this file's full scale, "
+            f"{frame.full_scale}.",
+            hint="Give --black-level in the file's own counts, with its --bit-depth.",
+        )
+    if counts.dtype.kind not in "ui" or frame.bit_depth == 8 * counts.itemsize:
+        return
+    if frame.bit_depth > 8 * counts.itemsize:
+        raise InputError(
+            f"The file has {8 * counts.itemsize}-bit pixels, not {frame.bit_depth}-bit ones.",
+            hint="Leave out --bit-depth, and give any --black-level in the file's own counts.",
+        )
+    if counts.max() > frame.full_scale:
+        raise InputError(
+            f"It has counts up to {counts.max()}, which do not fit {frame.bit_depth} bits.",
+            hint="Give the file's own --bit-depth (16 if the counts were shifted left) "
+            "and --black-level.",
+        )

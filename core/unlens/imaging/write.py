@@ -1,0 +1,49 @@
+"""Encoding pictures and raw frames."""
+
+import io
+import struct
+import zlib
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unlens.arrays import Picture8
+from unlens.frame import Frame
+from unlens.imaging.decode import PNG_NOTE
+from unlens.imaging.pixels import PixelSettings
+
+_PNG_HEADER_BYTES = 33
+
+
+def encode_jpeg(picture: Picture8, quality: int = 90) -> bytes:
+    return _encode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])
+
+
+def encode_png(pixels: NDArray[Any]) -> bytes:
+    """Grey or RGB, 8 or 16 bits."""
+    return _encode(".png", pixels, [])
+
+
+def encode_frame(frame: Frame) -> bytes:
+    """A lossless PNG of integer counts that states its own bit depth, black level and pattern."""
+    stated = PixelSettings(
+        bit_depth=frame.bit_depth, black_level=frame.black_level, bayer=frame.bayer
+    )
+    chunk = f"tEXt{PNG_NOTE}\0{stated.model_dump_json(exclude_none=True)}".encode()
+    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    png = encode_png(frame.pixels)
+    return png[:_PNG_HEADER_BYTES] + chunk + png[_PNG_HEADER_BYTES:]
+
+
+def encode_npy(array: NDArray[Any]) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array, allow_pickle=False)
+    return file.getvalue()
+
+
+def _encode(suffix: str, pixels: NDArray[Any], options: list[int]) -> bytes:
+    if pixels.ndim == 3:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return bytes(cv2.imencode(suffix, pixels, options)[1])

@@ -1,0 +1,26 @@
+"""The methods that need no training, by name."""
+
+from unlens.arrays import Image
+from unlens.progress import Progress, ignore_progress
+from unlens.recon.admm import ADMM, DEFAULT_TAU
+from unlens.recon.base import Reconstructor
+from unlens.recon.gradient import FISTA, GradientDescent, Nesterov
+from unlens.recon.wiener import Wiener
+
+_DESCENTS = {"fista": FISTA, "nesterov": Nesterov, "gd": GradientDescent}
+METHODS = ("wiener", "admm", *_DESCENTS)
+
+
+def build_method(
+    name: str,
+    psf: Image,
+    iterations: int | None = None,
+    strength: float = 1.0,
+    progress: Progress = ignore_progress,
+) -> Reconstructor:
+    """`strength` multiplies the smoothing of `wiener` and `admm`. The others have none."""
+    if name == "wiener":
+        return Wiener(psf, strength=strength)
+    if name == "admm":
+        return ADMM(psf, iterations or 100, tau=DEFAULT_TAU * strength, progress=progress)
+    return _DESCENTS[name](psf, iterations or 300, progress=progress)
