@@ -1,0 +1,118 @@
+"""Where to put lenslets so that no shifted copy of the PSF looks like the PSF."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from unlens.optics.mask import Doubles, cell_centres
+
+WAVELENGTH_MM = 532e-6
+MIN_SPACING = 0.6
+"""Of the mean pitch. Closer lenslets merge into one."""
+MIN_SHARE, MAX_SHARE = 0.6, 2.0
+"""Of an equal share of the aperture. Unbounded, the best layout is one lens and some crumbs."""
+
+
+@dataclass(frozen=True)
+class LayoutProblem:
+    """A quick model of the PSF as Gaussian spots. A layout is an (x, y) in mm for each lenslet."""
+
+    width_mm: float
+    height_mm: float
+    focal_mm: Doubles
+    distance_mm: float
+    source_mm: float
+    pixel_mm: float
+
+    @property
+    def count(self) -> int:
+        return len(self.focal_mm)
+
+    @property
+    def pitch_mm(self) -> float:
+        return math.sqrt(self.width_mm * self.height_mm / self.count)
+
+    def random_layout(self, rng: np.random.Generator) -> Doubles:
+        """Uniform positions, but no two closer than the least spacing."""
+        layout = np.empty((0, 2))
+        spacing = MIN_SPACING * self.pitch_mm
+        while len(layout) < self.count:
+            point = rng.uniform(-self._reach, self._reach)
+            if np.all(np.hypot(*(layout - point).T) >= spacing):
+                layout = np.vstack([layout, point])
+            else:
+                spacing *= 0.9999  # so that a narrow aperture cannot jam
+        return rng.permutation(layout)
+
+    def optimise(self, rng: np.random.Generator, steps: int) -> Doubles:
+        """Simulated annealing: move one lenslet, or swap two."""
+        layout = best = self.random_layout(rng)
+        cost = lowest = self._cost(layout)
+        for step in range(steps):
+            heat = 0.01 ** (step / steps)
+            trial = layout.copy()
+            one, other = rng.integers(self.count, size=2)
+            if rng.random() < 0.1:
+                trial[[one, other]] = layout[[other, one]]
+            else:
+                jump = rng.normal(0, 0.4 * self.pitch_mm * math.sqrt(heat), 2)
+                trial[one] = np.clip(layout[one] + jump, -self._reach, self._reach)
+            trial_cost = self._cost(trial)
+            if trial_cost < cost + 0.05 * heat * rng.exponential():
+                layout, cost = trial, trial_cost
+                if cost < lowest:
+                    best, lowest = layout, cost
+        return best
+
+    def shares(self, layout: Doubles) -> Doubles:
+        """Each lenslet's part of the aperture: where its cap is the highest."""
+        x, y = self._probes
+        scale = 1 / self.focal_mm[:, None]
+        across, down = (x - layout[:, :1]) ** 2 * scale, (y - layout[:, 1:]) ** 2 * scale
+        owner = (down.T[:, None] + across.T).argmin(axis=-1)
+        return np.bincount(owner.ravel(), minlength=self.count) / owner.size
+
+    def side_lobe(self, layout: Doubles, shares: Doubles) -> float:
+        """The highest peak of the autocorrelation away from its centre, which is 1."""
+        size = np.sqrt(np.maximum(shares, 1e-4) * self.width_mm * self.height_mm)
+        defocus = 1 + self.distance_mm / self.source_mm - self.distance_mm / self.focal_mm
+        diffraction = 0.45 * WAVELENGTH_MM * self.distance_mm / size
+        variance = diffraction**2 + (0.29 * defocus * size) ** 2 + self.pixel_mm**2 / 12
+        first, second = self._pairs
+        spots = layout @ (1, 1j) * self.distance_mm / self.focal_mm
+        shifts = spots[first] - spots[second]
+        widths = variance[first] + variance[second]
+        peaks = shares[first] * shares[second] / widths
+        # A pair's lobe lies at its shift and at the opposite one.
+        gaps = np.minimum(np.abs(shifts[:, None] - shifts), np.abs(shifts[:, None] + shifts))
+        lobes = np.exp(-np.minimum(gaps**2 / (2 * widths), 30)) @ peaks
+        return float(lobes.max() / np.sum(shares**2 / (2 * variance)))
+
+    def _cost(self, layout: Doubles) -> float:
+        shares = self.shares(layout)
+        first, second = self._pairs
+        spacing = np.hypot(*(layout[first] - layout[second]).T) / self.pitch_mm
+        crowding = np.maximum(MIN_SPACING - spacing, 0).sum()
+        relative = shares * self.count
+        unfairness = np.abs(relative - relative.clip(MIN_SHARE, MAX_SHARE)).sum()
+        return math.log(self.side_lobe(layout, shares)) + 3 * float(crowding + unfairness)
+
+    @cached_property
+    def _reach(self) -> Doubles:
+        """Centres keep away from the aperture's edge, which would cut their lenslets in half."""
+        half = np.array([self.width_mm, self.height_mm]) / 2
+        reach: Doubles = np.maximum(half - 0.2 * self.pitch_mm, half / 2)
+        return reach
+
+    @cached_property
+    def _pairs(self) -> tuple[np.ndarray, ...]:
+        return np.triu_indices(self.count, 1)
+
+    @cached_property
+    def _probes(self) -> tuple[Doubles, Doubles]:
+        count = round(14 * math.sqrt(self.count))
+        return cell_centres(count, self.width_mm / count), cell_centres(
+            count, self.height_mm / count
+        )

@@ -1,0 +1,207 @@
+"""From a mask to its PSF, by the angular spectrum of plane waves.
+
+A point source at distance s casts, at distance z behind the mask, the pattern that a plane wave
+casts at z/M, magnified by M = 1 + z/s (the Fresnel scaling theorem). So the grid has to resolve
+only the angles that the mask itself makes, however close the source is.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unlens.arrays import Floats, Image, Shape
+from unlens.errors import InputError
+from unlens.optics.mask import Doubles, Mask, cell_centres, cell_edges
+from unlens.progress import Progress, ignore_progress
+
+Field = NDArray[np.complex64]
+
+RGB_NM = (610.0, 532.0, 460.0)
+MAX_SAMPLES = 64_000_000
+"""About 2 GB of working memory."""
+
+
+def compute_psf(
+    mask: Mask,
+    shape: Shape | None = None,
+    *,
+    wavelengths_nm: Sequence[float] = RGB_NM,
+    oversample: float = 1.0,
+    progress: Progress = ignore_progress,
+) -> Image:
+    """The whole sensor's picture of a point on the axis, each channel summing to 1.
+
+    One wavelength gives a grey PSF. Three or any multiple are shared out in order to R, G and B.
+    """
+    planes = []
+    for wavelength_nm in wavelengths_nm:
+        planes.append(light_on_sensor(mask, wavelength_nm, shape, oversample))
+        progress(len(planes), len(wavelengths_nm))
+    channels = np.array_split(np.stack(planes * 3 if len(planes) == 1 else planes), 3)
+    psf: Image = np.stack([band.sum(axis=0) / band.sum() for band in channels], axis=-1)
+    return psf
+
+
+def light_on_sensor(
+    mask: Mask, wavelength_nm: float, shape: Shape | None = None, oversample: float = 1.0
+) -> Floats:
+    """The share of the light falling on the aperture that lands on each pixel."""
+    rows, columns = shape or mask.sensor.shape
+    wavelength_um = wavelength_nm / 1000
+    magnification = 1 + mask.distance_mm / mask.source_mm
+    distance_um = 1000 * mask.distance_mm / magnification
+    pixel_height_um = 1000 * mask.sensor.height_mm / rows / magnification
+    pixel_width_um = 1000 * mask.sensor.width_mm / columns / magnification
+
+    sine = widest_angle(mask, wavelength_um, distance_um)
+    step_um = _step_um(sine / wavelength_um, min(pixel_height_um, pixel_width_um)) / oversample
+    spread_um = distance_um * sine / math.sqrt(1 - sine**2)
+    grid = _grid(mask, spread_um, step_um)
+
+    field = transmit(mask, wavelength_um, grid, step_um)
+    field = propagate(field, step_um, wavelength_um, distance_um)
+    light = field.real**2 + field.imag**2
+    light = _bin(light, (rows, columns), pixel_height_um / step_um, pixel_width_um / step_um)
+    aperture_um2 = 1e6 * mask.aperture_width_mm * mask.aperture_height_mm
+    return np.ascontiguousarray(light.clip(0) * (step_um**2 / aperture_um2), np.float32)
+
+
+def widest_angle(mask: Mask, wavelength_um: float, distance_um: float) -> float:
+    """The sine of the steepest direction in which the mask sends light that matters."""
+    edge_ripple = 2 * math.sqrt(wavelength_um / distance_um)
+    if mask.refractive_index is None:
+        return min(0.7, edge_ripple + wavelength_um / _narrowest_feature_um(mask))
+    if not mask.smooth:
+        return min(0.7, edge_ripple + wavelength_um / mask.pitch_um)
+    heights = _within_aperture(mask)
+    slope = max(np.abs(np.diff(heights, axis=axis)).max() for axis in (0, 1)) / mask.pitch_um
+    return min(0.7, edge_ripple + (mask.refractive_index - 1) * float(slope))
+
+
+def transmit(mask: Mask, wavelength_um: float, grid: Shape, step_um: float) -> Field:
+    """A unit plane wave just behind the mask."""
+    open_rows = _open_share(grid[0], 1000 * mask.aperture_height_mm / step_um)
+    open_columns = _open_share(grid[1], 1000 * mask.aperture_width_mm / step_um)
+    lit = np.ix_(open_rows > 0, open_columns > 0)
+    rows, columns = lit[0].size, lit[1].size
+    step = step_um / mask.pitch_um
+    if mask.smooth:
+        heights = _interpolate(mask.cells, cell_centres(rows, step))
+        heights = _interpolate(heights.T, cell_centres(columns, step)).T
+        wave = _pass_through(mask, heights, wavelength_um)
+    else:
+        cells = _pass_through(mask, mask.cells, wavelength_um)
+        wave = _bin(cells, (rows, columns), step, step) / np.float32(step**2)
+    field = np.zeros(grid, np.complex64)
+    field[lit] = wave * open_rows[lit[0]] * open_columns[lit[1]]
+    return field
+
+
+def propagate(field: Field, step_um: float, wavelength_um: float, distance_um: float) -> Field:
+    """Carry a field through free space, or back if the distance is negative. The grid wraps."""
+    down, across = (
+        (np.fft.fftfreq(count, step_um / wavelength_um) ** 2).astype(np.float32)
+        for count in field.shape
+    )
+    sine_squared = down[:, None] + across
+    # This is cos − 1, in a form that keeps its digits in single precision.
+    lag = -sine_squared / (1 + np.sqrt(np.maximum(1 - sine_squared, 0)))
+    transfer = phasor(lag * (distance_um / wavelength_um))
+    transfer[sine_squared > 1] = 0  # evanescent
+    transfer *= _fourier(field, 0)
+    return _fourier(transfer, cv2.DFT_INVERSE | cv2.DFT_SCALE)
+
+
+def phasor(cycles: Floats) -> Field:
+    angle = (2 * math.pi * (cycles - np.rint(cycles))).astype(np.float32, copy=False)
+    wave = np.empty(angle.shape, np.complex64)
+    wave.real, wave.imag = np.cos(angle), np.sin(angle)
+    return wave
+
+
+def _pass_through(mask: Mask, cells: Floats, wavelength_um: float) -> Field:
+    if mask.refractive_index is None:
+        return cells.astype(np.complex64)
+    return phasor(cells * ((mask.refractive_index - 1) / wavelength_um))
+
+
+def _fourier(field: Field, flags: int) -> Field:
+    pairs = np.ascontiguousarray(field).view(np.float32).reshape(*field.shape, 2)
+    result: Field = cv2.dft(pairs, flags=flags).view(np.complex64)[..., 0]
+    return result
+
+
+def _step_um(highest_frequency: float, pixel_um: float) -> float:
+    """Intensity has twice the field's bandwidth, and none of it may fold into the pixels' band."""
+    return 1 / (2 * highest_frequency + min(2 / pixel_um, 6 * highest_frequency))
+
+
+def _grid(mask: Mask, spread_um: float, step_um: float) -> Shape:
+    """Room for the aperture and all that spreads from it, so that no light wraps round."""
+    rows, columns = (
+        2 * math.ceil((500 * side_mm + spread_um) / step_um)
+        for side_mm in (mask.aperture_height_mm, mask.aperture_width_mm)
+    )
+    if rows * columns > MAX_SAMPLES:
+        raise InputError(
+            f"This PSF needs {rows * columns / 1e6:,.0f} million samples not to alias, and the "
+            f"limit is {MAX_SAMPLES // 10**6} million.",
+            hint="Ask for fewer pixels, a smaller aperture or coarser features.",
+        )
+    return cv2.getOptimalDFTSize(rows), cv2.getOptimalDFTSize(columns)
+
+
+def _within_aperture(mask: Mask) -> Floats:
+    rows, columns = (
+        np.abs(cell_centres(count, mask.pitch_um)) <= 500 * side_mm + mask.pitch_um
+        for count, side_mm in zip(
+            mask.cells.shape, (mask.aperture_height_mm, mask.aperture_width_mm), strict=True
+        )
+    )
+    return mask.cells[np.ix_(rows, columns)]
+
+
+def _narrowest_feature_um(mask: Mask) -> float:
+    """Half the mean run of like cells, since a fine map may draw coarse shapes."""
+    cells = _within_aperture(mask)
+    changes = max(np.abs(np.diff(cells, axis=axis)).sum() for axis in (0, 1))
+    return mask.pitch_um * cells.size / max(float(changes), 1) / 2
+
+
+def _open_share(count: int, opening: float) -> Floats:
+    edges = np.clip(cell_edges(count, 1), -opening / 2, opening / 2)
+    return np.diff(edges).astype(np.float32)
+
+
+def _bin(values: NDArray[Any], shape: Shape, height: float, width: float) -> NDArray[Any]:
+    """Sums over a centred grid of bins, sized in samples. Beyond the samples is nothing."""
+    for count, size in ((shape[1], width), (shape[0], height)):
+        length = values.shape[1]
+        totals = np.cumsum(values, axis=1, dtype=np.result_type(values, np.float64))
+        edges = np.clip(cell_edges(count, size) + length / 2, 0, length)
+        cut = np.minimum(edges.astype(int), length - 1)
+        running = totals[:, cut] - (cut + 1 - edges) * values[:, cut]
+        values = np.ascontiguousarray(np.diff(running, axis=1).T, values.dtype)
+    return values
+
+
+def _interpolate(rows: Floats, positions: Doubles) -> Floats:
+    """Catmull-Rom, which keeps a parabola exact. OpenCV's cubic would ripple it into a grating."""
+    position = positions + (len(rows) - 1) / 2
+    below = np.floor(position).astype(int)
+    t = (position - below).astype(np.float32)[:, None]
+    weights = (
+        t * ((2 - t) * t - 1) / 2,
+        (t * t * (3 * t - 5) + 2) / 2,
+        t * ((4 - 3 * t) * t + 1) / 2,
+        t * t * (t - 1) / 2,
+    )
+    rows = np.ascontiguousarray(rows)
+    result = np.zeros((len(positions), rows.shape[1]), np.float32)
+    for offset, weight in enumerate(weights, start=-1):
+        result += weight * rows.take(below + offset, axis=0, mode="clip")
+    return result
