@@ -1,10 +1,13 @@
 """What every camera promises."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Self
 
 from pydantic import Field
 
+from unlens.arrays import Shape
 from unlens.formats import Record
 from unlens.frame import Bayer, Frame
 
@@ -23,16 +26,26 @@ class SensorMode(Record):
     bit_depth: int
     bayer: Bayer | None
 
+    @property
+    def shape(self) -> Shape:
+        return self.height, self.width
+
+    def __str__(self) -> str:
+        return f"{self.sensor}, {self.width}×{self.height}, {self.bit_depth} bits"
+
 
 class Camera(ABC):
     """A source of linear raw frames, opened by its constructor and used by one thread at a time.
 
-    Every failure, a timeout included, is a `CameraError`.
+    Every failure, a timeout included, is a `CameraError`. A timeout counts from the end of the
+    time that the exposure itself needs.
     """
 
     mode: SensorMode
     exposure_range_us: tuple[int, int]
     max_gain: float
+    settings: Mapping[str, str | float | bool] = MappingProxyType({})
+    """What the driver locked to keep frames linear and comparable, as read back."""
 
     @abstractmethod
     def configure(self, wanted: Exposure) -> Exposure:

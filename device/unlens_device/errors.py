@@ -1,0 +1,15 @@
+"""Failures particular to a running device. The HTTP API gives each its own status."""
+
+from unlens.errors import UnlensError
+
+
+class BusyError(UnlensError):
+    """The request is sound, but cannot be met in the device's present state."""
+
+
+class NotFoundError(UnlensError):
+    """No shot, job, account or token has that name."""
+
+
+class StorageError(UnlensError):
+    """The disk is too full to save more."""
