@@ -6,12 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from unlens.arrays import Floats
 from unlens.optics.mask import Doubles, cell_centres
 
 WAVELENGTH_MM = 532e-6
 MIN_SPACING = 0.6
 """Of the mean pitch. Closer lenslets merge into one."""
-MIN_SHARE, MAX_SHARE = 0.6, 2.0
+MAX_REACH = 1.1
+"""Of the mean pitch. It spreads the lenslets over the aperture and keeps the relief shallow."""
+MIN_SHARE, MAX_SHARE = 0.5, 2.0
 """Of an equal share of the aperture. Unbounded, the best layout is one lens and some crumbs."""
 
 
@@ -39,7 +42,7 @@ class LayoutProblem:
         layout = np.empty((0, 2))
         spacing = MIN_SPACING * self.pitch_mm
         while len(layout) < self.count:
-            point = rng.uniform(-self._reach, self._reach)
+            point = rng.uniform(-self._limits, self._limits)
             if np.all(np.hypot(*(layout - point).T) >= spacing):
                 layout = np.vstack([layout, point])
             else:
@@ -58,7 +61,7 @@ class LayoutProblem:
                 trial[[one, other]] = layout[[other, one]]
             else:
                 jump = rng.normal(0, 0.4 * self.pitch_mm * math.sqrt(heat), 2)
-                trial[one] = np.clip(layout[one] + jump, -self._reach, self._reach)
+                trial[one] = np.clip(layout[one] + jump, -self._limits, self._limits)
             trial_cost = self._cost(trial)
             if trial_cost < cost + 0.05 * heat * rng.exponential():
                 layout, cost = trial, trial_cost
@@ -66,13 +69,16 @@ class LayoutProblem:
                     best, lowest = layout, cost
         return best
 
-    def shares(self, layout: Doubles) -> Doubles:
-        """Each lenslet's part of the aperture: where its cap is the highest."""
+    def cover(self, layout: Doubles) -> tuple[Doubles, float]:
+        """Each lenslet's share of the aperture, and how far in mm the furthest one reaches."""
         x, y = self._probes
-        scale = 1 / self.focal_mm[:, None]
-        across, down = (x - layout[:, :1]) ** 2 * scale, (y - layout[:, 1:]) ** 2 * scale
-        owner = (down.T[:, None] + across.T).argmin(axis=-1)
-        return np.bincount(owner.ravel(), minlength=self.count) / owner.size
+        scale = (self.focal_mm.mean() / self.focal_mm[:, None]).astype(np.float32)
+        centres = layout.astype(np.float32)
+        across, down = (x - centres[:, :1]) ** 2 * scale, (y - centres[:, 1:]) ** 2 * scale
+        depths = down[:, :, None] + across[:, None]
+        highest = depths.min(axis=0)
+        owned = np.count_nonzero((depths == highest).reshape(self.count, -1), axis=1)
+        return owned / highest.size, math.sqrt(highest.max())
 
     def side_lobe(self, layout: Doubles, shares: Doubles) -> float:
         """The highest peak of the autocorrelation away from its centre, which is 1."""
@@ -91,28 +97,29 @@ class LayoutProblem:
         return float(lobes.max() / np.sum(shares**2 / (2 * variance)))
 
     def _cost(self, layout: Doubles) -> float:
-        shares = self.shares(layout)
+        shares, reach_mm = self.cover(layout)
         first, second = self._pairs
         spacing = np.hypot(*(layout[first] - layout[second]).T) / self.pitch_mm
         crowding = np.maximum(MIN_SPACING - spacing, 0).sum()
         relative = shares * self.count
         unfairness = np.abs(relative - relative.clip(MIN_SHARE, MAX_SHARE)).sum()
-        return math.log(self.side_lobe(layout, shares)) + 3 * float(crowding + unfairness)
+        overreach = max(reach_mm / self.pitch_mm - MAX_REACH, 0)
+        faults = float(crowding + unfairness + overreach)
+        return math.log(self.side_lobe(layout, shares)) + 3 * faults
 
     @cached_property
-    def _reach(self) -> Doubles:
+    def _limits(self) -> Doubles:
         """Centres keep away from the aperture's edge, which would cut their lenslets in half."""
         half = np.array([self.width_mm, self.height_mm]) / 2
-        reach: Doubles = np.maximum(half - 0.2 * self.pitch_mm, half / 2)
-        return reach
+        limits: Doubles = np.maximum(half - 0.2 * self.pitch_mm, half / 2)
+        return limits
 
     @cached_property
     def _pairs(self) -> tuple[np.ndarray, ...]:
         return np.triu_indices(self.count, 1)
 
     @cached_property
-    def _probes(self) -> tuple[Doubles, Doubles]:
+    def _probes(self) -> tuple[Floats, Floats]:
         count = round(14 * math.sqrt(self.count))
-        return cell_centres(count, self.width_mm / count), cell_centres(
-            count, self.height_mm / count
-        )
+        unit = cell_centres(count, 1 / count).astype(np.float32)
+        return unit * self.width_mm, unit * self.height_mm

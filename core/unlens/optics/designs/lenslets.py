@@ -18,20 +18,20 @@ PAPER_FOCAL_MM = (13.5, 15.5)
 PAPER_IN_FOCUS_MM = 1 / (1 / 16 + 1 / 435)
 OVERHANG_MM = 0.15
 """How far the lenslets run on behind the aperture, which need not be placed more exactly."""
-RESTARTS, STEPS = 6, 8000
+RESTARTS, STEPS = 4, 8000
 
 STOCK_LAYOUT = (
-    (-0.4435, 0.1391),
-    (0.4435, -0.2358),
-    (-0.1075, -0.0057),
-    (0.4122, 0.0633),
-    (0.0833, -0.2557),
-    (-0.2675, -0.1876),
-    (0.0217, 0.2249),
-    (-0.1746, 0.1839),
-    (-0.4435, 0.3571),
-    (0.2629, -0.1016),
-    (0.0977, -0.0149),
+    (-0.0951, -0.4356),
+    (0.4227, -0.4164),
+    (-0.2546, -0.3672),
+    (-0.4426, 0.3812),
+    (0.4188, 0.2328),
+    (0.1495, 0.3885),
+    (0.1086, -0.1912),
+    (0.4435, -0.2085),
+    (-0.4378, -0.4028),
+    (0.3273, 0.4256),
+    (-0.271, -0.0133),
 )
 """Eleven optimised lenslets, as fractions of the aperture, from the shortest focal length up.
 
