@@ -19,7 +19,8 @@ from unlens.imaging.raw import develop
 from unlens.imaging.resize import downsampled
 
 _PHOTO_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
-_DLMD_FILE = re.compile(
+_DLMD_FOLDERS = "diffuser|lensed|diffuser_images|ground_truth_lensed"
+_DLMD_FILE = re.compile(rf"({_DLMD_FOLDERS})(_npy)?/im\d+\.npy")
     r"(diffuser|lensed|(diffuser_images|ground_truth_lensed)(_npy)?)/im\d+\.npy"
 )
 

@@ -85,7 +85,7 @@ class ADMM(Iterative):
 
 
 def _add_rolled(total: Floats, plane: Floats, shift: int, axis: int) -> None:
-    """`total += np.roll(plane, shift, axis)` for a shift of one either way, in one straight pass."""
+    """`total += np.roll(plane, shift, axis)` for a shift of 1 or -1, in one straight pass."""
     into, source = (0, -1) if shift > 0 else (-1, 0)
     wrapped = total.take(into, axis) + plane.take(source, axis)
     step = plane.shape[1] if axis == 0 else 1

@@ -1,0 +1,161 @@
+"""The coarse part of a scene, inferred exactly despite the sensor's crop.
+
+A Fourier filter must guess the light that missed the sensor, and its error is mostly coarse. A few
+hundred cosines describe that part of the scene: few enough for the best linear estimate to be a
+matrix. It has a closed form for a Gaussian scene with a 1/f spectrum, seen through the cropped
+convolution. How much of the field the scene fills and how well the camera fits its PSF are
+unknown, so each measurement weighs a few guesses at both by their likelihood.
+"""
+
+from math import sqrt
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from unlens.arrays import Floats, Image, Shape, shape_of
+from unlens.cache import cached
+from unlens.imaging import fourier
+from unlens.imaging.cosines import coarse_band, cosines
+
+_COEFFICIENTS = 480
+_FIELDS = ((0.13, 6, 0.02), (0.28, 6, 0.03), (0.48, 6, 0.04), (0.5, 200, 0.005), (0.7, 6, 0.5))
+"""Guesses at the lit field: its half-width in frames, its edge's steepness, the light beyond."""
+_NOISE_LEVELS = (10 ** np.arange(-7, -1, 0.5)).astype(np.float32)
+"""Guesses at the variance of noise and model error, relative to the measurement's."""
+_CONFIDENCE = 16
+"""Far below the likelihood's own, so that a live picture glides from one guess to the next."""
+_METHOD_VERSION = b"1"
+
+
+class CoarseEstimate:
+    def __init__(self, psf: Image) -> None:
+        shape = shape_of(psf)
+        self._band = coarse_band(shape, _COEFFICIENTS)
+        self._down, self._across = map(cosines, shape, self._band)
+        self._trust = np.outer(*map(_taper, self._band))
+        transfers = _distinct([_coarse_transfer(plane, self._band) for plane in cv2.split(psf)])
+        key = _METHOD_VERSION + repr(self._band).encode() + np.stack(transfers).tobytes()
+        solved = cached(key, lambda: _solve_all(transfers, self._band))
+        self._analysis, self._synthesis = solved["analysis"], solved["synthesis"]
+        self._signal = solved["variances"][:, :, None, :]
+        total = self._signal + _NOISE_LEVELS[:, None]
+        self._precision, self._log_volume = 1 / total, np.log(total).mean(axis=(0, 3))
+
+    def correction(self, measurement: Floats, picture: Floats, strength: float) -> Floats:
+        """What to add to `picture` to replace its coarse part. All are stacks of three planes."""
+        psfs, fields, count, _ = self._analysis.shape
+        seen = self._project(measurement).reshape(psfs, 1, -1, count)
+        scale = float(np.abs(seen).max()) or 1.0
+        modes = (seen / scale) @ self._analysis
+        energy = np.square(modes).sum(axis=2)[..., None]
+        misfit = np.log((self._precision @ energy).sum(axis=(0, 3)) + 1e-30) + self._log_volume
+        weights = np.exp(-_CONFIDENCE * (misfit - misfit.min()))
+        weights /= weights.sum()
+
+        scene = np.zeros((psfs, 3 // psfs, count), np.float32)
+        for field in range(fields):
+            if weights[field].sum() > 1e-3:
+                gains = weights[field] @ (
+                    1 / (self._signal[:, field] + strength * _NOISE_LEVELS[:, None])
+                )
+                scene += (modes[:, field] * gains[:, None]) @ self._synthesis[:, field]
+        error = scale * scene.reshape(3, *self._band) - self._project(picture)
+        correction: Floats = self._down.T @ ((self._trust * error) @ self._across)
+        return correction
+
+    def _project(self, planes: Floats) -> Floats:
+        coefficients: Floats = (self._down @ planes) @ self._across.T
+        return coefficients
+
+
+def _taper(count: int) -> Floats:
+    """Hand over gradually to the Fourier filter: a hard cut would ring."""
+    return np.clip(3 * (1 - np.arange(count) / count), 0, 1).astype(np.float32)
+
+
+def _model_sizes(band: Shape) -> tuple[Shape, Shape]:
+    """A small sensor that still resolves the band, and the scene around it."""
+    sensor = 2 * band[0], 2 * band[1]
+    return sensor, (cv2.getOptimalDFTSize(2 * sensor[0]), cv2.getOptimalDFTSize(2 * sensor[1]))
+
+
+def _coarse_transfer(plane: Floats, band: Shape) -> Floats:
+    """The PSF's spectrum on the small grid. Resizing the PSF would blur and shift it."""
+    sensor, grid = _model_sizes(band)
+    down, across = (
+        np.exp(-2j * np.pi * np.outer(np.fft.fftfreq(size), np.arange(n) - n // 2) * small / n)
+        for n, small, size in zip(plane.shape, sensor, grid, strict=True)
+    )
+    rows = down.real.astype(np.float32) @ plane + 1j * (down.imag.astype(np.float32) @ plane)
+    return fourier.spectrum(np.fft.ifft2(rows @ across.T).real.astype(np.float32))
+
+
+def _distinct(transfers: list[Floats]) -> list[Floats]:
+    """Most masks treat all colours nearly alike, and one matrix is three times as quick."""
+    mean = np.mean(transfers, axis=0)
+    frequency = np.hypot(*fourier.frequencies(shape_of(mean)))
+    weight = frequency * (frequency < 0.2)
+    difference = max(np.linalg.norm((transfer - mean) * weight) for transfer in transfers)
+    same_gain = np.allclose([transfer[0, 0] for transfer in transfers], 1, atol=0.01)
+    return [mean] if same_gain and difference <= 0.2 * np.linalg.norm(mean * weight) else transfers
+
+
+def _solve_all(transfers: list[Floats], band: Shape) -> dict[str, Floats]:
+    solutions = [_solve(transfer, band) for transfer in transfers]
+    return {
+        name: np.array([[field[name] for field in psf] for psf in solutions], np.float32)
+        for name in solutions[0][0]
+    }
+
+
+def _solve(transfer: Floats, band: Shape) -> list[dict[str, NDArray[Any]]]:
+    """For each field, the measurement's independent modes and the scene that each implies."""
+    sensor, grid = _model_sizes(band)
+    down, across = map(cosines, sensor, band)
+    patterns = [fourier.on_grid(np.outer(row, column), grid) for row in down for column in across]
+    adjoint = fourier.conjugate(transfer)
+    seen_by = [fourier.plane_from(fourier.multiply(fourier.spectrum(p), adjoint)) for p in patterns]
+
+    vertical, horizontal = fourier.frequencies(grid)
+    resolved = np.flatnonzero(np.maximum(vertical, horizontal) < 0.33)
+    cycles = np.hypot(vertical, horizontal).ravel()[resolved] * sqrt(sensor[0] * sensor[1])
+    prior = (cycles**2 + 9) ** -0.9
+    prior[0] += prior.sum() / 2  # light is positive, so the mean level is large
+    amplitude, noise = np.sqrt(prior), _noise_shape(band)[:, None]
+
+    solutions = []
+    for field in _FIELDS:
+        envelope = _envelope(sensor, grid, *field)
+        measured, wanted = (
+            np.array([fourier.spectrum(plane * envelope).take(resolved) for plane in planes])
+            * amplitude
+            for planes in (seen_by, patterns)
+        )
+        level = np.square(measured, dtype=np.float64).sum() / (4 * len(patterns))
+        whitened = measured / noise
+        variances, modes = np.linalg.eigh(whitened @ whitened.T / level)
+        solutions.append(
+            {
+                "variances": np.maximum(variances, 0),
+                "analysis": modes / noise,
+                "synthesis": modes.T @ (whitened @ wanted.T) / level,
+            }
+        )
+    return solutions
+
+
+def _envelope(sensor: Shape, grid: Shape, half_width: float, edge: int, beyond: float) -> Floats:
+    profiles = []
+    for side, size in zip(sensor, grid, strict=True):
+        from_middle = ((np.arange(size) - (side - 1) / 2 + size / 2) % size - size / 2) / side
+        profiles.append(1 / (1 + np.abs(from_middle / half_width) ** edge))
+    return (beyond + (1 - beyond) * np.outer(*profiles)).astype(np.float32)
+
+
+def _noise_shape(band: Shape) -> NDArray[np.float64]:
+    """White noise, and as much again in smooth errors such as vignetting and stray light."""
+    cycles = np.hypot(*np.indices(band)).ravel() / 2
+    smooth = (1 + (cycles / 1.5) ** 2) ** -1.5
+    return np.asarray(np.sqrt(1 + 4 * smooth / smooth.mean()))
