@@ -21,8 +21,6 @@ from unlens.imaging.resize import downsampled
 _PHOTO_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
 _DLMD_FOLDERS = "diffuser|lensed|diffuser_images|ground_truth_lensed"
 _DLMD_FILE = re.compile(rf"({_DLMD_FOLDERS})(_npy)?/im\d+\.npy")
-    r"(diffuser|lensed|(diffuser_images|ground_truth_lensed)(_npy)?)/im\d+\.npy"
-)
 
 
 def read_image(path: str | PathLike[str], **settings: Any) -> Image:
