@@ -42,8 +42,8 @@ def saturated_share(frame: Frame) -> float:
     return float(np.mean(_levels(frame, every_pixel=True) >= SATURATED))
 
 
-def histogram(frame: Frame, bins: int = 64) -> list[int]:
-    counts, _ = np.histogram(_levels(frame).clip(0, 1), bins, range=(0, 1))
+def histogram(frame: Frame, bins: int = 64, *, every_pixel: bool = False) -> list[int]:
+    counts, _ = np.histogram(_levels(frame, every_pixel).clip(0, 1), bins, range=(0, 1))
     return list(map(int, counts))
 
 

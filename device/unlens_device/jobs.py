@@ -60,6 +60,10 @@ class Job:
         self._cancelled.set()
         self.resume()
 
+    def carry_on(self) -> None:
+        """For work that still has something to finish once it has been stopped."""
+        self._cancelled.clear()
+
     def pause(self) -> None:
         if not self._cancelled.is_set():
             self._unpaused.clear()
@@ -128,7 +132,8 @@ class Jobs:
         raise NotFoundError("There is no such job.", "The device may have restarted.")
 
     def stop(self, timeout_s: float = 5) -> None:
-        for job in self._jobs:
-            job.cancel()
-        for job in self._jobs:
-            job.wait(timeout_s)
+        deadline_s = time.monotonic() + timeout_s
+        while (active := self.active()) and time.monotonic() < deadline_s:
+            for job in active:
+                job.cancel()
+            active[0].wait(0.05)

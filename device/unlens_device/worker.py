@@ -41,11 +41,10 @@ class CameraWorker:
         """The mode of the camera last opened, even while that is lost."""
         self.error: UnlensError | None = None
         self.exposure = exposure or FIRST_GUESS
-        self.metering_quantile = QUANTILE
         self._open_camera, self._heartbeat = open_camera, heartbeat
         self._manual = exposure
         self._requested: Exposure | None = None
-        self._metered_s = 0.0
+        self._metered_s = self._peaks_until_s = 0.0
         self._requests: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]]
         self._requests = queue.SimpleQueue()
         self._lent = threading.Lock()
@@ -71,6 +70,16 @@ class CameraWorker:
     def set_exposure(self, exposure: Exposure | None) -> None:
         """Hold an exposure, or with None follow the light."""
         self._manual = exposure
+
+    def meter_peaks(self, for_s: float) -> None:
+        """Let automatic exposure spare even the brightest spot, as a point source needs."""
+        self._peaks_until_s = time.monotonic() + for_s
+
+    def newest_frame(self) -> Frame:
+        self.opened()
+        if (found := self.frames.wait(0, TIMEOUT_S)) is None:
+            raise CameraError("The camera has not delivered a frame yet.")
+        return found[1]
 
     def switch(self, open_camera: Callable[[], Camera]) -> None:
         """Change to another camera, or stay with the present one if the other does not open."""
@@ -156,7 +165,8 @@ class CameraWorker:
         due = time.monotonic() > self._metered_s + METERING_INTERVAL_S
         if due and self._manual is None and not self._lent.locked():
             self._metered_s = time.monotonic()
-            better = next_live_exposure(frame, camera, self.metering_quantile)
+            quantile = 1 if self._metered_s < self._peaks_until_s else QUANTILE
+            better = next_live_exposure(frame, camera, quantile)
             if better not in (None, self._requested):
                 self._configure(better or self.exposure)
 

@@ -41,7 +41,7 @@ def average(
     for done in range(1, count):
         progress(done, count)
         total += develop(camera.capture(TIMEOUT_S), shape)
-    return total / count
+    return total / np.float32(count)
 
 
 def capture_psf(

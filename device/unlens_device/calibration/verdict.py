@@ -1,6 +1,6 @@
 """Whether a PSF is any good, and what to change if it is not."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, SupportsFloat
 
 import cv2
 import numpy as np
@@ -10,14 +10,25 @@ from unlens.imaging.resize import resize
 
 # Set between the values of published PSFs and those of the same PSFs spoilt on purpose.
 MOST_CLIPPED = 1e-4
-LEAST_PEAK = 0.05
+LEAST_CONTRAST = 0.02
 MOST_BACKGROUND = 0.5
-MOST_AT_EDGE = 0.5
-LEAST_SHARPNESS = 0.25
+MOST_AT_EDGE = 0.6
+MOST_OFF_CENTRE = 0.4
+LEAST_SHARPNESS = 0.35
 
 _JUDGED_WIDTH = 240
+_SHARPEST = 0.6
+"""The share of fine detail in a pattern of single pixels."""
 
 Code = Literal["blank", "saturated", "stray-light", "cut-off", "out-of-focus"]
+
+_ADVICE: dict[Code, str] = {
+    "blank": "Uncover the mask, switch the point source on and aim it at the camera.",
+    "saturated": "Dim the point source, or move it further away.",
+    "stray-light": "Darken the room, seal any gap around the mask, and give it an aperture.",
+    "cut-off": "Centre the point source. If the pattern still overflows, narrow the aperture.",
+    "out-of-focus": "Use a smaller source, and move the mask until the sharpness meter peaks.",
+}
 
 
 class Finding(NamedTuple):
@@ -37,7 +48,9 @@ class Readings(NamedTuple):
     background: float
     """The share of the light that is an even glow."""
     at_edge: float
-    """The brightest edge of the sensor, against the mean of the pattern where it is lit."""
+    """The brightest edge of the sensor, against the pattern's mean where it is lit."""
+    off_centre: float
+    """From the middle of the sensor to its edge. A few spots can be cut off with a dark edge."""
     sharpness: float
     """How much of the pattern's contrast is fine detail."""
 
@@ -46,51 +59,51 @@ def measure_psf(capture: Image) -> Readings:
     height, width = shape_of(capture)
     shape = max(round(height * _JUDGED_WIDTH / width), 8), _JUDGED_WIDTH
     plane = resize(capture, shape).mean(axis=2)
-    broad = _blurred(plane, 8)
-    floor = max(float(np.quantile(_blurred(plane, 3), 0.05)), 0)
+    # Even the finest is blurred, so that noise does not pass for detail.
+    fine, medium, soft, broad = (_blurred(plane, sigma) for sigma in (0.7, 1.5, 2.5, 8))
+    floor = max(float(np.quantile(soft, 0.05)), 0)
     lit = np.maximum(broad - floor, 0)
-    edges = lit[0], lit[-1], lit[:, 0], lit[:, -1]
-    # Blurred first, so that noise does not pass for detail.
-    smooth = _blurred(plane, 0.7)
+    edge = max(np.quantile(side, 0.8) for side in (soft[0], soft[-1], soft[:, 0], soft[:, -1]))
+    centre = [
+        _ratio(np.linspace(-1, 1, lit.shape[axis]) @ lit.sum(axis=1 - axis), lit.sum())
+        for axis in (0, 1)
+    ]
     return Readings(
         background=_ratio(floor, plane.mean()),
-        at_edge=_ratio(
-            max(np.quantile(edge, 0.8) for edge in edges), _ratio(np.sum(lit**2), lit.sum())
-        ),
-        sharpness=_ratio(np.std(smooth - _blurred(plane, 1.5)), np.std(smooth - broad)) / 0.6,
+        at_edge=_ratio(edge - floor, _ratio(np.sum(lit**2), lit.sum())),
+        off_centre=max(map(abs, centre)),
+        sharpness=min(_ratio(np.std(fine - medium), np.std(fine - broad)) / _SHARPEST, 1),
     )
 
 
 def judge_psf(capture: Image, clipped: float = 0.0) -> list[Finding]:
     """Judge a point source's capture, on a scale of 0 to 1. No findings means a good one."""
-    if clipped > MOST_CLIPPED:
-        problem = f"Saturated: {clipped:.2%} of the sensor is at full scale."
-        return [Finding("saturated", problem, "Dim the point source, or move it further away.")]
-    # The median of three keeps a hot pixel from passing for the point source.
-    smooth = cv2.medianBlur(capture, 3)
-    if (smooth.max(axis=(0, 1)) - smooth.min(axis=(0, 1))).max() < LEAST_PEAK:
-        advice = "Uncover the mask, switch the point source on and aim it at the camera."
-        return [Finding("blank", "Blank: no point source can be seen.", advice)]
+    problems = _problems(capture, clipped)
+    return [Finding(code, problem, _ADVICE[code]) for code, problem in problems.items()]
 
-    readings, findings = measure_psf(capture), []
+
+def is_blank(capture: Image) -> bool:
+    return bool(np.ptp(_blurred(capture.max(axis=2), 1)) < LEAST_CONTRAST)
+
+
+def _problems(capture: Image, clipped: float) -> dict[Code, str]:
+    if clipped > MOST_CLIPPED:
+        return {"saturated": f"Saturated: {clipped:.2%} of the sensor is at full scale."}
+    if is_blank(capture):
+        return {"blank": "Blank: no point source can be seen."}
+    readings = measure_psf(capture)
+    problems: dict[Code, str] = {}
     if readings.background > MOST_BACKGROUND:
-        problem = f"Stray light: {min(readings.background, 1):.0%} of the light is an even glow."
-        advice = "Darken the room, and seal any gap between the mask and the sensor."
-        # The glow would also be taken for a pattern that reaches the edge.
-        findings.append(Finding("stray-light", problem, advice))
-    elif readings.at_edge > MOST_AT_EDGE:
-        advice = (
-            "Centre the point source. If the pattern still overflows, make the aperture smaller."
-        )
-        findings.append(
-            Finding("cut-off", "Cut off: the pattern runs over the sensor's edge.", advice)
-        )
+        # A glow also reaches the edges and hides the detail, so nothing else can be told yet.
+        share = min(readings.background, 1)
+        return {"stray-light": f"Stray light: {share:.0%} of the light is an even glow."}
+    if readings.at_edge > MOST_AT_EDGE:
+        problems["cut-off"] = "Cut off: the pattern runs over the sensor's edge."
+    elif readings.off_centre > MOST_OFF_CENTRE:
+        problems["cut-off"] = "Cut off: the pattern is so far to one side that part may be lost."
     if readings.sharpness < LEAST_SHARPNESS:
-        advice = "Use a smaller source, and move the mask until the sharpness meter peaks."
-        findings.append(
-            Finding("out-of-focus", "Out of focus: the pattern has no fine detail.", advice)
-        )
-    return findings
+        problems["out-of-focus"] = "Out of focus: the pattern has no fine detail."
+    return problems
 
 
 def _blurred(plane: Floats, sigma: float) -> Floats:
@@ -98,5 +111,5 @@ def _blurred(plane: Floats, sigma: float) -> Floats:
     return blurred
 
 
-def _ratio(part: float | np.floating, whole: float | np.floating) -> float:
+def _ratio(part: SupportsFloat, whole: SupportsFloat) -> float:
     return float(part) / max(float(whole), 1e-12)

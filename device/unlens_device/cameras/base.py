@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import Field
 
-from unlens.arrays import Shape
+from unlens.arrays import Shape, shape_of
 from unlens.formats import Record
 from unlens.frame import Bayer, Frame
 
@@ -29,6 +29,10 @@ class SensorMode(Record):
     @property
     def shape(self) -> Shape:
         return self.height, self.width
+
+    def describes(self, frame: Frame) -> bool:
+        found = shape_of(frame.pixels), frame.bit_depth, frame.bayer
+        return found == (self.shape, self.bit_depth, self.bayer)
 
     def __str__(self) -> str:
         return f"{self.sensor}, {self.width}×{self.height}, {self.bit_depth} bits"

@@ -81,7 +81,7 @@ class ReplayCamera(Camera):
     def _mode_of(self, frame: Frame) -> SensorMode:
         height, width = shape_of(frame.pixels)
         return SensorMode(
-            sensor=f"replay of {self._folder.resolve().name}",
+            sensor=f"replay of {self._folder.resolve()}",
             height=height,
             width=width,
             bit_depth=frame.bit_depth,

@@ -1,5 +1,6 @@
 """A camera that needs no hardware."""
 
+import zlib
 from collections.abc import Callable
 
 from unlens.arrays import Image
@@ -52,4 +53,7 @@ class BenchCamera(SimulatedCamera):
     def __init__(self, psf: Image, fps: float = FPS, seed: int | None = None) -> None:
         self.bench = Bench(psf)
         height, width = self.bench.shape
-        super().__init__(SimulatedSensor((2 * height, 2 * width), seed=seed), self.bench, fps)
+        # Named after its mask, so that a calibration of one mask is never used for another.
+        name = f"sim-{zlib.crc32(self.bench.psf.tobytes()):08x}"
+        sensor = SimulatedSensor((2 * height, 2 * width), seed=seed, name=name)
+        super().__init__(sensor, self.bench, fps)

@@ -20,7 +20,7 @@ POINT_PEAK = 2.5
 
 
 class Arrangement(Record):
-    subject: Literal["scenes", "photo", "point", "nothing"] = "scenes"
+    subject: Literal["scenes", "photo", "point", "nothing", "covered"] = "scenes"
     room_light: float = Field(default=0, ge=0, le=1)
     misaim: float = Field(default=0, ge=-1, le=1)
     """How far to the side the point source stands, in half widths of the sensor."""
@@ -48,7 +48,7 @@ class Bench:
     def scene(self, monotonic_ns: int) -> Image:
         """What a perfect camera would show."""
         subject = self.arrangement.subject
-        if subject in ("point", "nothing"):
+        if subject in ("point", "nothing", "covered"):
             return np.zeros((*self.shape, 3), np.float32)
         if subject == "photo" and self._photo is not None:
             return self._photo
@@ -59,7 +59,7 @@ class Bench:
         light = self._point(now) if now.subject == "point" else self._blur(self.scene(monotonic_ns))
         if now.defocus:
             light = cv2.GaussianBlur(light, (0, 0), 0.3 + now.defocus * self.shape[1] / 40)
-        if now.room_light:
+        if now.room_light and now.subject != "covered":
             light += now.room_light * self._room
         return light
 
@@ -71,4 +71,4 @@ class Bench:
 
     def _fitted(self, picture: Picture8) -> Image:
         # Shrunk while it is still 8-bit: a phone's photo as floats would take 600 MB.
-        return cover(picture, self.shape).astype(np.float32) / 255  # type: ignore[arg-type]
+        return cover(picture, self.shape).astype(np.float32) / np.float32(255)  # type: ignore[arg-type]

@@ -75,7 +75,7 @@ def _fish(canvas: Canvas, x: float, y: float, size: float, body: Colour, band: C
     radius, wag = abs(size), 0.1 * sin(x / 5)
     tail = [(-0.7, 0), (-1.45 + wag, -0.52), (-1.25 + wag, 0), (-1.45 + wag, 0.52)]
     for fin in tail, [(0.35, -0.45), (-0.3, -0.86), (-0.55, -0.35)]:
-        canvas.polygon(np.multiply(fin, (size, radius)) + (x, y), body)
+        canvas.polygon(np.array(fin) * (size, radius) + (x, y), body)
     canvas.oval((x, y), (radius, 0.58 * radius), body)
     for along, height in (0.25, 0.56), (-0.4, 0.52):
         canvas.oval((x + along * size, y), (0.13 * radius, height * radius), band)
@@ -95,9 +95,10 @@ def aquarium(time_s: float) -> Picture8:
     _fish(canvas, 420 - 26 * time_s, 214 + 8 * cos(time_s), -33, VIOLET, GOLD)
     _fish(canvas, 110 + 28 * time_s, 140 + 16 * sin(1.2 * time_s), 60, (250, 124, 34), CREAM)
     for index in range(6):
-        y = 300 - (44 * time_s + 53 * index) % 320
+        level = 300 - (44 * time_s + 53 * index) % 320
         size = 5 + 2 * (index % 3)
-        canvas.oval((362 + 9 * sin(y / 20 + index), y), (size, size), (206, 240, 250), outline=2)
+        place = 362 + 9 * sin(level / 20 + index), level
+        canvas.oval(place, (size, size), (206, 240, 250), outline=2)
     return canvas.pixels
 
 

@@ -75,3 +75,10 @@ def explain(error: UnlensError | OSError | HTTPException) -> Response:
     if isinstance(error, HTTPException):
         response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
     return response
+
+
+def uploaded_file() -> tuple[str, bytes]:
+    """The name and contents of the form's `file`."""
+    if (file := request.files.get("file")) is None:
+        raise InputError("Send the picture as multipart form data, in a field named file.")
+    return file.filename or "The upload", file.read()

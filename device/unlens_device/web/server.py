@@ -44,7 +44,7 @@ class _Connection(HTTPConnection):
             if self.server.tls and not self._greeted:
                 self._greeted = True
                 self._start_tls_if_offered(self.server.tls)
-            return bool(super().communicate())
+            return bool(super().communicate())  # type: ignore[no-untyped-call]
         except OSError:
             return False
         finally:
@@ -103,7 +103,7 @@ class WebServer:
 
     def __init__(self, app: Flask, host: str, port: int) -> None:
         self._listeners = [_Listener(app, host, port)]
-        self.port: int = self._listeners[0].bind_addr[1]  # type: ignore[assignment]
+        self.port = int(self._listeners[0].bind_addr[1])
         self._secure = shell(app).policy.on_network
         if self._secure and port == 80:
             # Browsers look for https://NAME there.

@@ -32,8 +32,8 @@ class Certificate:
                 hint="Delete it, and unlens makes a new one.",
             ) from error
         text = path.read_text()
-        end = text.index(ssl.PEM_FOOTER) + len(ssl.PEM_FOOTER)  # type: ignore[attr-defined]
-        self.pem = text[text.index(ssl.PEM_HEADER) : end] + "\n"  # type: ignore[attr-defined]
+        end = text.index(ssl.PEM_FOOTER) + len(ssl.PEM_FOOTER)
+        self.pem = text[text.index(ssl.PEM_HEADER) : end] + "\n"
         digest = hashlib.sha256(ssl.PEM_cert_to_DER_cert(self.pem)).digest()
         self.fingerprint = digest.hex(":").upper()
 

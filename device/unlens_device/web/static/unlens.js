@@ -10,14 +10,14 @@ export function el(tag, properties = {}, ...children) {
 }
 
 /** Calls the HTTP API. A refusal is thrown as an Error with the server's own words. */
-export async function api(method, url, body, { timeoutMs = 120_000 } = {}) {
+export async function api(method, url, body, { timeoutMs = 120_000, keepalive = false } = {}) {
   const headers = { "X-CSRFToken": document.querySelector("meta[name=csrf-token]")?.content ?? "" };
   if (body !== undefined && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
   const signal = AbortSignal.timeout(timeoutMs);
-  const response = await fetch(url, { method, headers, body, signal }).catch(() => {
+  const response = await fetch(url, { method, headers, body, signal, keepalive }).catch(() => {
     throw new Error("The device does not answer.");
   });
   const reply = await response.json().catch(() => null);
@@ -76,7 +76,7 @@ export async function poll(url, ms, onData, onError = () => {}) {
 export async function followJob(job, onUpdate = () => {}) {
   for (;;) {
     onUpdate(job);
-    if (job.state === "failed") throw new Error(job.error);
+    if (job.state === "failed") throw new Error(job.error, { cause: "job" });
     if (job.state === "done") return job.result ?? {};
     if (job.state === "cancelled") return null;
     await sleep(200);

@@ -1,0 +1,147 @@
+"""Which camera is used, and which PSF and model go with it."""
+
+import threading
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from unlens.arrays import Image, describe, shape_of
+from unlens.errors import CameraError, InputError, UnlensError, naming
+from unlens.imaging.pixels import AS_STORED, PixelSettings
+from unlens.imaging.psf import read_psf
+from unlens.imaging.resize import same_frame
+from unlens.imaging.view import View
+from unlens_device.calibration.store import Calibration, CalibrationStore, fit_psf
+from unlens_device.cameras import find_cameras, open_camera
+from unlens_device.cameras.base import Camera, SensorMode
+from unlens_device.live.developer import Optics, scaled_view
+
+if TYPE_CHECKING:
+    from unlens.bundle import Model
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the command line names."""
+
+    camera: str | None = None
+    psfs: tuple[Path, ...] = ()
+    model: str | None = None
+    pixels: PixelSettings = AS_STORED
+
+
+def _load_model(name: str) -> "Model":
+    from unlens.bundle import load_model  # ONNX Runtime is large, and needed only for a model
+
+    return load_model(name)
+
+
+class Equipment:
+    """The PSF is, in order: one calibrated in this run, --psf, a saved one, or the model's."""
+
+    def __init__(self, given: Given, calibrations: CalibrationStore) -> None:
+        self.given, self._calibrations = given, calibrations
+        self.spec: str | None = None
+        self._model = _load_model(given.model) if given.model else None
+        self._psfs = [read_psf(path, bayer=given.pixels.bayer) for path in given.psfs]
+        self._given_for: SensorMode | None = None
+        self._simulated: SensorMode | None = None
+        self._recalibrated: set[SensorMode] = set()
+        self._known: dict[tuple[SensorMode, bool], Optics | UnlensError] = {}
+        self._lock = threading.RLock()
+
+    def open(self, spec: str | None) -> Camera:
+        """With no spec, the first real camera. The simulator never stands in unasked."""
+        if spec is None:
+            if not (found := find_cameras()):
+                raise CameraError(
+                    "No camera was found.",
+                    hint="Check its cable. The doctor says more; Set up offers a simulated one.",
+                )
+            spec = found[0][0]
+        remembered = self._model.manifest.pixels if self._model else AS_STORED
+        mask = self._simulated_mask() if spec == "sim" else None
+        camera = open_camera(spec, psf=mask, pixels=self.given.pixels, remembered=remembered)
+        self.spec, self._given_for = spec, self._given_for or camera.mode
+        if spec == "sim":
+            self._simulated = camera.mode
+        return camera
+
+    def optics(self, mode: SensorMode, *, less_ambient: bool = False) -> Optics | UnlensError:
+        """The same object until something changes, or the reason why there is none."""
+        key = mode, less_ambient
+        if (known := self._known.get(key)) is not None:
+            return known
+        with self._lock:
+            try:
+                found: Optics | UnlensError
+                found = self._with_ambient(mode) if less_ambient else self._assemble(mode)
+            except UnlensError as error:
+                found = error
+            return self._known.setdefault(key, found)
+
+    def calibrate(self, calibration: Calibration) -> None:
+        with self._lock:
+            self._calibrations.save(calibration)
+            self._recalibrated.add(calibration.record.mode)
+            self._known = {}
+
+    def set_ambient(self, mode: SensorMode, light_per_us: Image) -> None:
+        with self._lock:
+            self._calibrations.save_ambient(mode, light_per_us)
+            self._known.pop((mode, True), None)
+
+    @cached_property
+    def _simulated_model(self) -> "Model | None":
+        return self._model if self._model or self._psfs else _load_model("demo")
+
+    def _simulated_mask(self) -> Image:
+        if self._psfs:
+            return self._psfs[len(self._psfs) // 2]
+        if self._simulated_model is None or self._simulated_model.psf is None:
+            raise InputError("This model has no PSF to simulate.", hint="Give one with --psf.")
+        return self._simulated_model.psf
+
+    def _with_ambient(self, mode: SensorMode) -> Optics | UnlensError:
+        plain = self.optics(mode)
+        if isinstance(plain, UnlensError):
+            return plain
+        return replace(plain, ambient=self._calibrations.load_ambient(mode))
+
+    def _assemble(self, mode: SensorMode) -> Optics:
+        # Files from the command line describe the camera that it opened, and no other.
+        is_given = mode in (self._given_for, self._simulated)
+        model = self._simulated_model if mode == self._simulated else self._model
+        model = model if is_given else None
+        if model and not same_frame(model.shape, mode.shape):
+            raise InputError(
+                f"{self.given.model}: The model is for frames of {describe(model.shape)}, and the "
+                f"camera's are {describe(mode.shape)}, which no scaling can match."
+            )
+
+        dark = stack = None
+        if is_given and self._psfs and mode not in self._recalibrated:
+            fitted = []
+            for path, psf in zip(self.given.psfs, self._psfs, strict=True):
+                with naming(path):
+                    fitted.append(fit_psf(psf, mode))
+            psf = fitted[len(fitted) // 2]
+            if len(fitted) > 1:
+                from unlens.optics.depth import FocalStack
+
+                stack = FocalStack(fitted, shape_of(psf))
+        elif saved := self._calibrations.load(mode):
+            psf, dark = saved.psf, saved.dark
+        elif model and model.psf is not None:
+            psf = fit_psf(model.psf, mode)
+        else:
+            raise self._uncalibrated(mode)
+        framing = scaled_view(model.view, model.shape, shape_of(psf)) if model else View()
+        return Optics(mode, psf, framing, dark, model=model, stack=stack)
+
+    def _uncalibrated(self, mode: SensorMode) -> UnlensError:
+        message = "This camera has no calibration yet."
+        if self._calibrations.has_any():
+            message = f"The saved calibration is for another sensor mode than this one ({mode})."
+        return UnlensError(message, hint="Open Set up to capture or upload its PSF.")

@@ -1,0 +1,1 @@
+"""Saved shots, each with all that it takes to reconstruct it again."""

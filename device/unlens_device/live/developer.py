@@ -1,0 +1,117 @@
+"""From one raw frame to one picture, the same way for the live view and for a saved shot."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unlens.arrays import Image, Picture8, Shape, shape_of
+from unlens.formats import Record
+from unlens.frame import Frame
+from unlens.imaging.psf import psf_at
+from unlens.imaging.raw import develop
+from unlens.imaging.resize import resize
+from unlens.imaging.view import View
+from unlens.progress import Progress, ignore_progress
+from unlens.recon.base import Reconstructor
+from unlens.recon.methods import build_method
+from unlens_device.cameras.base import SensorMode
+from unlens_device.exposure import amount
+from unlens_device.settings import Gain, Method, Settings
+
+if TYPE_CHECKING:
+    from unlens.bundle import Model
+
+    from unlens.optics.depth import FocalStack
+
+
+@dataclass(frozen=True, eq=False)
+class Optics:
+    """All that is known of a camera in one sensor mode."""
+
+    mode: SensorMode
+    psf: Image
+    framing: View
+    """How its pictures are cropped and flipped, with the crop in the PSF's pixels."""
+    dark: Image | None = None
+    ambient: Image | None = None
+    """The light to take away, per microsecond of exposure at a gain of 1."""
+    model: "Model | None" = None
+    stack: "FocalStack | None" = None
+    """PSFs at several distances, of which `psf` is the middle one."""
+
+    def focused(self, focus: float | None) -> Image:
+        return self.psf if focus is None or self.stack is None else self.stack.psf(focus)
+
+
+class Look(Record):
+    """The operator's changes to a picture, on top of the camera's framing."""
+
+    quarter_turns: int = 0
+    mirror: bool = False
+    white_balance: tuple[Gain, Gain, Gain] = (1.0, 1.0, 1.0)
+    gamma: float = 1.0
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Look":
+        return cls(**{name: getattr(settings, name) for name in cls.model_fields})
+
+
+class Recipe(Record):
+    method: Method
+    shape: Shape
+    strength: float = 1.0
+    iterations: int | None = None
+    focus: float | None = None
+    """A position in the stack of PSFs."""
+
+
+def build_reconstructor(
+    optics: Optics, recipe: Recipe, progress: Progress = ignore_progress
+) -> Reconstructor:
+    """This may take seconds."""
+    if recipe.method == "learned":
+        assert optics.model, "a recipe names the model only where there is one"
+        return optics.model
+    psf = psf_at(optics.focused(recipe.focus), recipe.shape)
+    return build_method(recipe.method, psf, recipe.iterations, recipe.strength, progress)
+
+
+def scaled_view(view: View, old: Shape, new: Shape) -> View:
+    if view.crop is None:
+        return view
+    scales = np.repeat(np.divide(new, old), 2)
+    return view.model_copy(update={"crop": tuple(map(round, view.crop * scales))})
+
+
+class Developer:
+    def __init__(
+        self, optics: Optics, recipe: Recipe, look: Look, reconstruct: Reconstructor
+    ) -> None:
+        self.optics, self.recipe, self.look, self._reconstruct = optics, recipe, look, reconstruct
+        self._dark, self._ambient = (
+            None if light is None else resize(light, recipe.shape)
+            for light in (optics.dark, optics.ambient)
+        )
+        if recipe.method == "learned" and optics.model:
+            # A model has learnt its camera's colours.
+            view = optics.model.view
+        else:
+            view = scaled_view(optics.framing, shape_of(optics.psf), recipe.shape)
+            view = view.model_copy(update={"gains": look.white_balance, "auto_brightness": True})
+        self.view = view.model_copy(update={"gamma": view.gamma * look.gamma})
+
+    def __call__(self, frame: Frame) -> Picture8:
+        return self.render(self.reconstruct(frame, develop(frame, self.recipe.shape)))
+
+    def reconstruct(self, frame: Frame, measurement: Image) -> Image:
+        """`measurement` is the frame, developed at the recipe's shape."""
+        if self._dark is not None:
+            measurement = measurement - self._dark
+        if self._ambient is not None:
+            measurement = measurement - self._ambient * np.float32(amount(frame))
+        return self._reconstruct(measurement)
+
+    def render(self, scene: Image) -> Picture8:
+        picture = np.rot90(self.view.render(scene), -self.look.quarter_turns)
+        return np.ascontiguousarray(picture[:, ::-1] if self.look.mirror else picture)

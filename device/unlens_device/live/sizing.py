@@ -1,0 +1,62 @@
+"""Choosing a live recipe that this machine can run ten times a second."""
+
+from collections import deque
+
+from unlens.arrays import shape_of
+from unlens.imaging.resize import fit_within
+from unlens_device.live.developer import Optics, Recipe
+from unlens_device.settings import Method, Settings
+
+MOST_PIXELS = 300 * 480
+FEWEST_PIXELS = 4000
+BUDGET_S = 0.08
+"""Of the 0.1 s that a frame may take, the rest is for the camera's thread and the viewers."""
+
+ITERATIONS: dict[Method, int] = {"admm": 25, "fista": 40, "nesterov": 40, "gd": 40}
+
+
+def focus_steps(optics: Optics) -> int:
+    """Each position needs a set-up of its own, so there is at most one between two PSFs."""
+    gaps = len(optics.stack) - 1 if optics.stack else 0
+    return gaps * 2 if gaps <= 6 else gaps
+
+
+class Sizer:
+    """Goes by processor time, so that a busy moment does not shrink the picture for good."""
+
+    def __init__(self) -> None:
+        self.model_is_slow = False
+        self._most_pixels: dict[Method, int] = {}
+        self._timed: Recipe | None = None
+        self._costs_s: deque[float] = deque(maxlen=4)
+
+    def recipe(self, optics: Optics, settings: Settings) -> Recipe:
+        method = settings.method or ("wiener" if self.model_is_slow else "learned")
+        if settings.method is None and optics.stack:
+            method = "wiener"  # a model has one distance
+        if method == "learned":
+            if optics.model:
+                return Recipe(method=method, shape=optics.model.shape)
+            method = "wiener"
+        stack, steps = optics.stack, max(focus_steps(optics), 1)
+        return Recipe(
+            method=method,
+            shape=fit_within(shape_of(optics.psf), self._most_pixels.get(method, MOST_PIXELS)),
+            strength=settings.strength,
+            iterations=ITERATIONS.get(method),
+            focus=round(settings.focus * steps) / steps * (len(stack) - 1) if stack else None,
+        )
+
+    def record(self, recipe: Recipe, cost_s: float) -> None:
+        if recipe != self._timed:
+            self._timed = recipe
+            self._costs_s.clear()
+        self._costs_s.append(cost_s)
+        cost_s = sorted(self._costs_s)[len(self._costs_s) // 4]
+        if len(self._costs_s) < 4 or cost_s <= BUDGET_S:
+            return
+        if recipe.method == "learned":
+            self.model_is_slow = True
+        else:
+            affordable = int(recipe.shape[0] * recipe.shape[1] * BUDGET_S / cost_s)
+            self._most_pixels[recipe.method] = max(affordable, FEWEST_PIXELS)

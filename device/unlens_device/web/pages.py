@@ -1,0 +1,81 @@
+"""The device's pages."""
+
+import segno
+from flask import Blueprint, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from unlens_device.simulation.check import EXPECTED_DB
+from unlens_device.web.access import Role, requires
+from unlens_device.web.address import visitor_url
+from unlens_device.web.api import Json, appliance
+from unlens_device.web.context import Page, can
+
+routes = Blueprint("pages", __name__)
+
+NAVIGATION = (
+    Page("Live", "pages.live", "live"),
+    Page("Gallery", "pages.gallery", "gallery"),
+    Page("Set up", "pages.setup", "setup", Role.OPERATOR),
+    Page("Booth", "pages.booth_settings", "booth", Role.OPERATOR),
+    Page("Doctor", "pages.doctor", "doctor", Role.OPERATOR),
+)
+
+
+@routes.get("/")
+@requires(Role.VISITOR)
+def live() -> ResponseReturnValue:
+    if appliance().kiosk and not can(Role.VIEWER):
+        return redirect(url_for(".booth"))
+    given = appliance().equipment.given
+    expected_db = None if given.model or given.psfs else EXPECTED_DB
+    return render_template("live.html", expected_db=expected_db)
+
+
+@routes.get("/gallery")
+@requires(Role.VIEWER)
+def gallery() -> str:
+    return render_template("gallery.html")
+
+
+@routes.get("/setup")
+@requires(Role.OPERATOR)
+def setup() -> str:
+    return render_template("setup.html")
+
+
+@routes.get("/booth")
+@requires(Role.ANYONE)
+def booth() -> str:
+    """Holds no picture itself, so a screen can wait on it until booth mode is switched on."""
+    return render_template("booth.html")
+
+
+@routes.get("/api/v1/booth")
+@requires(Role.VISITOR)
+def invitation() -> Json:
+    url = visitor_url()
+    code = url and segno.make_qr(url).svg_data_uri(border=2, light="#fff", omitsize=True)
+    return {"url": url, "qr_code": code}
+
+
+@routes.get("/booth/settings")
+@requires(Role.OPERATOR)
+def booth_settings() -> str:
+    return render_template("booth_settings.html")
+
+
+@routes.get("/doctor")
+@requires(Role.OPERATOR)
+def doctor() -> str:
+    return render_template("doctor.html")
+
+
+@routes.get("/api/v1/doctor")
+@requires(Role.OPERATOR)
+def examine() -> list[Json]:
+    from unlens_device.doctor import CameraStatus, run_checks
+
+    device = appliance()
+    camera = CameraStatus(str(device.worker.mode or "The camera"), device.worker.error)
+    checks = run_checks(device.state, camera=camera, model=device.equipment.given.model)
+    return [check.model_dump() for check in checks]
