@@ -14,6 +14,7 @@ from platformdirs import user_data_path
 from unlens.commands.options import (
     FILE,
     FOLDER,
+    PATH,
     json_option,
     model_option,
     pixel_options,
@@ -72,9 +73,10 @@ def _log_to_console() -> None:
 @click.option(
     "--psf",
     "psfs",
-    type=FILE,
+    type=PATH,
     multiple=True,
-    help="The camera's picture of a point source. Repeat it, in order of distance, to refocus.",
+    help="The camera's picture of a point source. Several in order of distance, or a folder of "
+    "them, give a focus slider.",
 )
 @model_option
 @server_options
@@ -96,6 +98,7 @@ def serve(
 
     The options for reading pixels describe the files of a replay.
     """
+    from unlens.imaging.folders import list_images
     from unlens_device.appliance import Appliance
     from unlens_device.equipment import Given
     from unlens_device.install import watchdog
@@ -105,7 +108,8 @@ def serve(
     if pixels.downsample:
         raise click.UsageError("The live view chooses its own size: leave out --downsample.")
     _log_to_console()
-    with Appliance(state, Given(camera, psfs, model, pixels), kiosk=kiosk) as appliance:
+    given = Given(camera, tuple(list_images(psfs)), model, pixels)
+    with Appliance(state, given, kiosk=kiosk) as appliance:
         app = create_app(appliance, host=host, allowed_hosts=allow_host)
         appliance.worker.wait_for_first_attempt()
         if problem := appliance.problem():

@@ -46,11 +46,14 @@ def open_camera(
 
         return ReplayCamera(Path(detail).expanduser(), pixels, remembered)
 
-    from unlens.bundle import load_model
-
     from unlens_device.cameras.sim import BenchCamera
 
-    return BenchCamera(load_model("demo").psf if psf is None else psf)
+    if psf is None:
+        from unlens.bundle import load_model
+
+        psf = load_model("demo").psf
+    assert psf is not None, "the demo model has a PSF"
+    return BenchCamera(psf)
 
 
 def find_cameras() -> list[tuple[str, str]]:
