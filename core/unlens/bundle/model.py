@@ -1,0 +1,103 @@
+"""A bundle, ready to reconstruct."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from os import PathLike
+
+import numpy as np
+
+from unlens.arrays import Image, Shape, describe, shape_of
+from unlens.bundle import stages
+from unlens.bundle.archive import Bundle, find_bundle
+from unlens.errors import InputError, UnlensError, naming
+from unlens.imaging.psf import as_image, as_psf, psf_at
+from unlens.imaging.resize import fit_within, resize, same_frame
+from unlens.imaging.write import encode_npy
+from unlens.recon.base import checked
+
+PSF_FILE, SAMPLE_INPUT, SAMPLE_OUTPUT = "psf.npy", "sample/input.npy", "sample/output.npy"
+_SAMPLE_STEP = 5
+_SAMPLE_TOLERANCE = 0.01
+
+
+def load_model(model: str | PathLike[str], psf: Image | None = None) -> "Model":
+    """Load a built-in model by name, or a bundle file. A model for any camera needs its `psf`."""
+    path = find_bundle(model)
+    with naming(model):
+        bundle = Bundle.read(path)
+        if bundle.manifest.shape is None and psf is None:
+            raise InputError("This model works from your camera's PSF.", hint="Give it with --psf.")
+        return Model(bundle, psf)
+
+
+class Model:
+    """Call it with a measurement of its `shape`, or of that frame at another scale."""
+
+    def __init__(self, bundle: Bundle, psf: Image | None = None) -> None:
+        self.bundle, self.manifest, self.view = bundle, bundle.manifest, bundle.manifest.view
+        with _blaming_the_bundle():
+            if self.manifest.shape is None:
+                self.psf: Image | None = as_psf(bundle.array(PSF_FILE) if psf is None else psf)
+                self.shape: Shape = shape_of(self.psf)
+                self.working_shape = fit_within(self.shape, prod(self.manifest.working_shape))
+            else:
+                self.psf = as_psf(bundle.array(PSF_FILE)) if PSF_FILE in bundle.files else None
+                self.shape, self.working_shape = self.manifest.shape, self.manifest.working_shape
+            working_psf = None if self.psf is None else psf_at(self.psf, self.working_shape)
+            self._stages = [
+                stages.build_stage(s, bundle, working_psf) for s in self.manifest.stages
+            ]
+
+    def __call__(self, measurement: Image) -> Image:
+        measurement = as_image(measurement, "measurement")
+        picture = stages.as_image(self.trace(measurement)["picture"])
+        return resize(picture, shape_of(measurement))
+
+    def trace(self, measurement: Image) -> stages.Values:
+        """Every array that the stages make, by name."""
+        self.check_fits(shape_of(measurement))
+        working = checked(resize(measurement, self.working_shape), self.working_shape)
+        values = {"measurement": stages.as_batch(working)}
+        with _blaming_the_bundle():
+            for stage in self._stages:
+                values |= stage(values)
+            if not np.isfinite(values["picture"]).all():
+                raise InputError("The model's output has NaN or infinite pixels.")
+        return values
+
+    def check_fits(self, shape: Shape) -> None:
+        if not same_frame(shape, self.shape):
+            raise InputError(
+                f"The capture is {describe(shape)} and the model is for {describe(self.shape)}, "
+                "which no scaling can match.",
+                hint="A model works only for the camera and sensor mode that it was made for.",
+            )
+
+    def sample_files(self) -> dict[str, bytes]:
+        """A synthetic input and this model's answer, small enough to travel in the bundle."""
+        coarse = np.random.default_rng(0).uniform(0.2, 0.202, (5, 8, 3)).astype(np.float32)
+        return {SAMPLE_INPUT: encode_npy(coarse), SAMPLE_OUTPUT: encode_npy(self._answer(coarse))}
+
+    def verify(self) -> None:
+        """Check that the bundle gives the same answer here as where it was made."""
+        model = self if self.manifest.shape else Model(self.bundle)  # with the sample's own PSF
+        with _blaming_the_bundle():
+            expected = self.bundle.array(SAMPLE_OUTPUT)
+            error = np.abs(model._answer(self.bundle.array(SAMPLE_INPUT)) - expected).mean()
+        if not error <= _SAMPLE_TOLERANCE * max(np.abs(expected).mean(), 0.1):
+            raise InputError(f"The model gets its own sample wrong here, by {error:.2g}.")
+
+    def _answer(self, coarse: Image) -> Image:
+        return self(resize(coarse, self.working_shape))[::_SAMPLE_STEP, ::_SAMPLE_STEP]
+
+
+@contextmanager
+def _blaming_the_bundle() -> Iterator[None]:
+    """ONNX Runtime's errors share no base class, and a malformed stage can fail in any way."""
+    try:
+        yield
+    except UnlensError:
+        raise
+    except Exception as error:
+        raise InputError(f"The model cannot run here ({str(error).strip()[:400]}).") from error

@@ -1,0 +1,90 @@
+"""Running each kind of stage."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from unlens.arrays import Floats, Image, shape_of
+from unlens.bundle.archive import Bundle
+from unlens.bundle.manifest import FilterSpec, NetworkSpec, StageSpec, WienerSpec
+from unlens.errors import InputError
+from unlens.imaging import fourier
+from unlens.recon.extension import Extension
+from unlens.recon.wiener import Wiener
+
+Values = dict[str, Floats]
+Stage = Callable[[Values], Values]
+"""From the arrays so far to the ones that it adds."""
+
+_MAX_THREADS = 4
+
+
+def build_stage(spec: StageSpec, bundle: Bundle, psf: Image | None) -> Stage:
+    """`psf` is at the working size."""
+    match spec:
+        case NetworkSpec():
+            return Network(bundle.file(spec.file))
+        case FilterSpec():
+            return Filter(spec, bundle.array(spec.file))
+        case WienerSpec():
+            if psf is None:
+                raise InputError("The bundle is incomplete: it has no PSF.")
+            wiener = Wiener(psf)
+            return lambda values: {spec.output: as_batch(wiener(as_image(values[spec.input])))}
+
+
+def as_batch(image: Image) -> Floats:
+    return np.array([cv2.split(image)])
+
+
+def as_image(batch: Floats) -> Image:
+    image: Image = cv2.merge(list(batch[0]))
+    return image
+
+
+class Network:
+    """Uses as many threads as OpenCV does, so `cv2.setNumThreads` governs the whole model."""
+
+    def __init__(self, graph: bytes) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = min(max(cv2.getNumThreads(), 1), _MAX_THREADS)
+        options.log_severity_level = 4  # failures arrive as exceptions
+        # Idle threads would spin through the FFTs and the JPEG encoding between two runs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        self._outputs = [node.name for node in self._session.get_outputs()]
+
+    def __call__(self, values: Values) -> Values:
+        results = self._session.run(None, {name: values[name] for name in self._inputs})
+        return dict(zip(self._outputs, results, strict=True))
+
+
+class Filter:
+    def __init__(self, spec: FilterSpec, kernels: Floats) -> None:
+        self._spec, self._grid = spec, shape_of(kernels[0])
+        self._responses = [fourier.spectrum(kernel * spec.gain) for kernel in kernels]
+        self._extension: Extension | None = None
+
+    def __call__(self, values: Values) -> Values:
+        spectra = [self._spectrum(plane) for plane in values[self._spec.input][0]]
+        sums: dict[int, Floats] = {}
+        for (source, target), response in zip(self._spec.taps, self._responses, strict=True):
+            product = fourier.multiply(spectra[source], response)
+            if sums.setdefault(target, product) is not product:
+                sums[target] += product
+        height, width = self._spec.output_shape
+        result = np.empty((1, len(sums), height, width), np.float32)
+        for target, total in sums.items():
+            result[0, target] = fourier.plane_from(total, height, out=total)[:height, :width]
+        return {self._spec.output: result}
+
+    def _spectrum(self, plane: Floats) -> Floats:
+        if not self._spec.extend:
+            return fourier.spectrum(fourier.on_grid(plane, self._grid), len(plane))
+        self._extension = self._extension or Extension(shape_of(plane), self._grid)
+        extended = self._extension(plane)
+        return fourier.spectrum(extended, out=extended)
