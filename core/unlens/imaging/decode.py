@@ -22,6 +22,8 @@ MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = MAX_PIXELS * 16
 PNG_NOTE = "unlens"
 """The text chunk in which unlens's own PNG files say how to read their counts."""
+PNG_LAYOUT = "unlens-layout"
+"""The chunk that says "quadrants" when each site of a Bayer mosaic has a quarter of the picture."""
 
 _PNG, _JPEG, _NPY = b"\x89PNG", b"\xff\xd8\xff", b"\x93NUMPY"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -105,9 +107,13 @@ def _decode_npy(data: bytes) -> Decoded:
 def _decode_png(data: bytes) -> Decoded:
     import imagecodecs
 
-    note = open_with_pillow(data, ("PNG",)).info.get(PNG_NOTE, "{}")
-    # Pillow would cut 16-bit colour to 8 bits.
-    return Decoded(imagecodecs.png_decode(data), parse(PixelSettings, note.encode()))
+    notes = open_with_pillow(data, ("PNG",)).info
+    pixels = imagecodecs.png_decode(data)  # Pillow would cut 16-bit colour to 8 bits
+    if notes.get(PNG_LAYOUT) == "quadrants":
+        quadrants, pixels = pixels.reshape(2, len(pixels) // 2, 2, -1), np.empty_like(pixels)
+        for row, column in np.ndindex(2, 2):
+            pixels[row::2, column::2] = quadrants[row, :, column]
+    return Decoded(pixels, parse(PixelSettings, notes.get(PNG_NOTE, "{}").encode()))
 
 
 def _decode_jpeg(data: bytes) -> Decoded:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from unlens.arrays import Picture8
 from unlens.frame import Frame
-from unlens.imaging.decode import PNG_NOTE
+from unlens.imaging.decode import PNG_LAYOUT, PNG_NOTE
 from unlens.imaging.pixels import PixelSettings
 
 _PNG_HEADER_BYTES = 33
@@ -26,15 +26,25 @@ def encode_png(pixels: NDArray[Any]) -> bytes:
     return _encode(".png", pixels, [])
 
 
-def encode_frame(frame: Frame) -> bytes:
-    """A lossless PNG of integer counts that states its own bit depth, black level and pattern."""
+def encode_frame(frame: Frame, *, by_colour: bool = False) -> bytes:
+    """A lossless PNG of integer counts that states its own bit depth, black level and pattern.
+
+    `by_colour` sorts a mosaic's four sites into quadrants, where like neighbours halve the file.
+    """
     stated = PixelSettings(
         bit_depth=frame.bit_depth, black_level=frame.black_level, bayer=frame.bayer
     )
-    chunk = f"tEXt{PNG_NOTE}\0{stated.model_dump_json(exclude_none=True)}".encode()
-    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-    png = encode_png(frame.pixels)
-    return png[:_PNG_HEADER_BYTES] + chunk + png[_PNG_HEADER_BYTES:]
+    pixels, notes = frame.pixels, _text_chunk(PNG_NOTE, stated.model_dump_json(exclude_none=True))
+    if by_colour and frame.bayer and not any(side % 2 for side in pixels.shape):
+        pixels = np.block([[pixels[row::2, 0::2], pixels[row::2, 1::2]] for row in (0, 1)])
+        notes += _text_chunk(PNG_LAYOUT, "quadrants")
+    png = encode_png(pixels)
+    return png[:_PNG_HEADER_BYTES] + notes + png[_PNG_HEADER_BYTES:]
+
+
+def _text_chunk(key: str, text: str) -> bytes:
+    chunk = f"tEXt{key}\0{text}".encode()
+    return struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
 
 
 def encode_npy(array: NDArray[Any]) -> bytes:
