@@ -21,6 +21,11 @@ function showScore({ psnr }, method) {
   $("score-label").textContent = expected ? `PSNR (expect ${expected}+)` : "PSNR";
 }
 
+function fitStage() {
+  const { width, height } = $("raw");
+  document.body.style.setProperty("--aspect", Math.max(width / height, 1.2).toFixed(2));
+}
+
 async function show(status) {
   showProblem(status.problem, !status.calibration);
   $("fps").textContent = status.live ? `${status.fps.toFixed(status.fps < 10 ? 1 : 0)} fps` : "–";
@@ -49,7 +54,7 @@ async function show(status) {
 }
 
 watch($("picture"), "/api/v1/live");
-watch($("raw"), "/api/v1/raw", { maxFps: 20 });
+watch($("raw"), "/api/v1/raw", { maxFps: 20, onFrame: fitStage });
 watch($("scene"), "/api/v1/simulator/scene", { maxFps: 20 });
 poll("/api/v1/status", 500, show, (error) => showProblem(error.message));
 $("picture").ondblclick = () => $("picture").parentElement.requestFullscreen?.();
