@@ -31,10 +31,10 @@ class Given:
     pixels: PixelSettings = AS_STORED
 
 
-def _load_model(name: str) -> "Model":
+def _load_model(name: str, psf: Image | None = None) -> "Model":
     from unlens.bundle import load_model  # ONNX Runtime is large, and needed only for a model
 
-    return load_model(name)
+    return load_model(name, psf)
 
 
 class Equipment:
@@ -43,8 +43,9 @@ class Equipment:
     def __init__(self, given: Given, calibrations: CalibrationStore) -> None:
         self.given, self._calibrations = given, calibrations
         self.spec: str | None = None
-        self._model = _load_model(given.model) if given.model else None
         self._psfs = [read_psf(path, bayer=given.pixels.bayer) for path in given.psfs]
+        self._psf = self._psfs[len(self._psfs) // 2] if self._psfs else None
+        self._model = _load_model(given.model, self._psf) if given.model else None
         self._given_for: SensorMode | None = None
         self._simulated: SensorMode | None = None
         self._recalibrated: set[SensorMode] = set()
@@ -97,8 +98,8 @@ class Equipment:
         return self._model if self._model or self._psfs else _load_model("demo")
 
     def _simulated_mask(self) -> Image:
-        if self._psfs:
-            return self._psfs[len(self._psfs) // 2]
+        if self._psf is not None:
+            return self._psf
         if self._simulated_model is None or self._simulated_model.psf is None:
             raise InputError("This model has no PSF to simulate.", hint="Give one with --psf.")
         return self._simulated_model.psf

@@ -56,7 +56,7 @@ def test_a_still_is_iterative_and_full_size_even_when_the_live_view_is_small(api
         device.live.sizer.record(device.live.current().developer.recipe, 60)
     job = api("POST", "stills")
     shot = api("GET", f"shots/{api.finish(job)['shot']}")
-    assert (shot["recipe"]["method"], shot["recipe"]["shape"]) == ("admm", [50, 80])
+    assert (shot["recipe"]["method"], shot["recipe"]["shape"]) == ("fista", [50, 80])
     progress = api("GET", f"jobs/{job['id']}")
     assert progress["done"] == progress["total"] > 0
 

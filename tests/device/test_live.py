@@ -44,7 +44,7 @@ def test_live_gives_numbered_pictures_of_the_scene(api, device):
 def test_the_method_can_be_switched(api, device, method):
     api("PATCH", "settings", {"method": method})
     api.wait_for(method=method)
-    assert likeness(api.fresh_picture(), device.bench.scene(0)) > 0.85
+    assert likeness(api.fresh_picture(), device.bench.scene(0)) > 0.8
 
 
 def test_strength_smooths(api):

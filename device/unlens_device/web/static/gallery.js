@@ -80,7 +80,7 @@ for (const field of ["name", "note"]) {
 action($("again"), async () => {
   const url = urlOf(open);
   const job = await api("POST", `${url}/reconstruct`, {
-    method: $("method").value,
+    method: $("method").value || null,
     strength: 10 ** $("strength").valueAsNumber,
     look: $("current-look").checked ? "current" : "saved",
   });
