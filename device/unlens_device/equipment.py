@@ -58,7 +58,7 @@ class Equipment:
             if not (found := find_cameras()):
                 raise CameraError(
                     "No camera was found.",
-                    hint="Check its cable. The doctor says more; Set up offers a simulated one.",
+                    hint="Check its cable, then see the Doctor page.",
                 )
             spec = found[0][0]
         remembered = self._model.manifest.pixels if self._model else AS_STORED
@@ -81,6 +81,11 @@ class Equipment:
             except UnlensError as error:
                 found = error
             return self._known.setdefault(key, found)
+
+    def is_new(self) -> bool:
+        """Whether no PSF or model has ever been made or named here."""
+        named = self._psfs or self._model or self.given.camera == "sim"
+        return not (named or self._calibrations.has_any())
 
     def calibrate(self, calibration: Calibration) -> None:
         with self._lock:

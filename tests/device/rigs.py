@@ -33,7 +33,7 @@ def csrf_token(page_text):
 class Cable:
     """Opens simulated cameras that can be unplugged, or frozen until they are opened again."""
 
-    def __init__(self, fps=15):
+    def __init__(self, fps=12):
         self.fps, self.plugged, self.camera = fps, True, None
         self.opened = 0
 

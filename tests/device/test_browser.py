@@ -84,8 +84,7 @@ def test_from_the_setup_code_through_the_wizard_to_a_live_picture(
     page.get_by_label("Setup code").fill(shell(app).accounts.setup_code)
     page.get_by_label("New password").fill(PASSWORD)
     press(page, "Continue")
-    expect(page.get_by_role("alert")).to_contain_text("No camera was found")
-    page.get_by_role("link", name="Set up the camera").click()
+    expect(page.get_by_text("No camera was found")).to_be_visible()
 
     press(page, "Simulated camera")
     expect(page.get_by_role("button", pressed=True)).to_have_text("Simulated camera")

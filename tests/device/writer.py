@@ -1,4 +1,4 @@
-"""Run by test_durability.py, in a process of its own: `python -m tests.device.writer TRIAL FOLDER`."""
+"""Trials that need a process of their own: `python -m tests.device.writer TRIAL FOLDER`."""
 
 import json
 import os

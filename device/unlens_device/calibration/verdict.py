@@ -14,10 +14,10 @@ LEAST_CONTRAST = 0.02
 MOST_BACKGROUND = 0.5
 MOST_AT_EDGE = 0.6
 MOST_OFF_CENTRE = 0.4
-LEAST_SHARPNESS = 0.35
+LEAST_SHARPNESS = 0.29
 
 _JUDGED_WIDTH = 240
-_SHARPEST = 0.6
+_SHARPEST = 0.72
 """The share of fine detail in a pattern of single pixels."""
 
 Code = Literal["blank", "saturated", "stray-light", "cut-off", "out-of-focus"]

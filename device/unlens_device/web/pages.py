@@ -26,6 +26,8 @@ NAVIGATION = (
 def live() -> ResponseReturnValue:
     if appliance().kiosk and not can(Role.VIEWER):
         return redirect(url_for(".booth"))
+    if can(Role.OPERATOR) and appliance().optics() is None and appliance().equipment.is_new():
+        return redirect(url_for(".setup"))
     given = appliance().equipment.given
     expected_db = None if given.model or given.psfs else EXPECTED_DB
     return render_template("live.html", expected_db=expected_db)

@@ -3,7 +3,8 @@
 from functools import cache
 from importlib.metadata import version
 
-from flask import Response
+import numpy as np
+from flask import Response, request
 
 from unlens.arrays import Image, shape_of
 from unlens.errors import UnlensError
@@ -27,10 +28,14 @@ def freshness(raw: RawPicture) -> dict[str, str]:
 
 
 def psf_picture(psf: Image) -> Response:
-    """With the faint parts lifted, or a few bright spots would be all there is to see."""
     small = resize(psf, fit_within(shape_of(psf), MOST_PIXELS))
-    view = View(gamma=2.2, auto_brightness=True)
-    return image_reply(encode_jpeg(view.render(small / max(float(small.max()), 1e-12))))
+    return image_reply(_pattern_jpeg(small / max(float(small.max()), 1e-12)))
+
+
+def _pattern_jpeg(pattern: Image) -> bytes:
+    """With the faint parts lifted, or a few bright pixels would be all there is to see."""
+    white = max(float(np.quantile(pattern, 0.999)), 0.05)
+    return encode_jpeg(View(gamma=1.8).render(pattern / white))
 
 
 @routes.get("/live")
@@ -43,7 +48,10 @@ def live() -> Response:
 @routes.get("/raw")
 @requires(Role.VISITOR)
 def raw() -> Response:
-    return long_poll(appliance().live.raw, lambda raw: raw.jpeg, freshness)
+    frames = appliance().live.raw
+    if "pattern" in request.args:
+        return long_poll(frames, lambda raw: _pattern_jpeg(raw.measurement), freshness)
+    return long_poll(frames, lambda raw: raw.jpeg, freshness)
 
 
 @routes.get("/psf")

@@ -53,6 +53,7 @@ async function go(to) {
   $("draft").removeAttribute("src");
   say();
   render();
+  if (to === 0) await listCameras();
 }
 
 async function findExposure() {
@@ -128,6 +129,8 @@ async function listCameras() {
     return choice;
   });
   $("cameras").replaceChildren(...choices);
+  const { camera_ok, problem } = await api("GET", "/api/v1/status");
+  if (index === 0) say(...(camera_ok || !problem ? [] : [note("warn", problem)]));
 }
 
 async function showAim() {
@@ -161,7 +164,7 @@ addEventListener("pagehide", () => {
 
 bindLook();
 for (const mistake of ["misaim", "defocus", "room_light"]) bindSlider(simulator, mistake, percent);
-watch($("raw"), "/api/v1/raw", { maxFps: 20 });
+watch($("raw"), () => `/api/v1/raw${index ? "?pattern" : ""}`, { maxFps: 20 });
 watch($("picture"), "/api/v1/live");
 render();
 keepAiming();

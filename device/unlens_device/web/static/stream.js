@@ -6,7 +6,7 @@ const FRESH_MS = 3000;
  * Draws a long-polled stream of JPEGs on a canvas, for as long as the page is open.
  *
  * The canvas's parent gets `data-state`: "waiting", "live", or "stale" once the picture is too old
- * to pass for live. `onFrame` gets each reply's headers.
+ * to pass for live. `url` may be a function that gives it. `onFrame` gets each reply's headers.
  */
 export async function watch(canvas, url, { maxFps = 60, onFrame = () => {} } = {}) {
   const pane = canvas.parentElement;
@@ -32,7 +32,8 @@ export async function watch(canvas, url, { maxFps = 60, onFrame = () => {} } = {
     while (!canvas.isConnected || !canvas.offsetParent) await sleep(100);
     const paced = sleep(1000 / maxFps - 2);
     try {
-      const address = `${url}${url.includes("?") ? "&" : "?"}after=${after}`;
+      const address = new URL(url instanceof Function ? url() : url, location);
+      address.searchParams.set("after", after);
       const response = await fetch(address, { signal: AbortSignal.timeout(8000) });
       if (!response.ok) throw new Error(response.statusText);
       const number = Number(response.headers.get("X-Frame"));
