@@ -103,7 +103,7 @@ install_system_packages() {
         say "This is not Raspberry Pi OS, so there is no picamera2. Basler cameras will work."
     fi
     [[ $source != git+* ]] || wanted+=(git)
-    [[ $screen != yes ]] || wanted+=(cage seatd xwayland chromium fonts-dejavu-core)
+    [[ $screen != yes ]] || wanted+=(sway seatd chromium fonts-dejavu-core)
     [[ $hotspot != yes ]] || wanted+=(network-manager wpasupplicant dnsmasq-base)
     for package in "${wanted[@]}"; do
         is_installed "$package" || missing+=("$package")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import cv2
@@ -10,7 +9,6 @@ import numpy as np
 
 from unlens.files import atomic_open
 from unlens.imaging.raw import mosaic
-from unlens_device.cameras.basler import BaslerCamera
 
 STANDIN = Path(__file__).with_name("standin")
 EMULATED_SERIAL = "0815-0000"
@@ -48,9 +46,8 @@ class PiBench:
 class BaslerBench:
     """pylon's own emulator, which plays image files."""
 
-    def __init__(self, folder):
-        self.folder, self.shown = folder, 0
-        self.camera = BaslerCamera(EMULATED_SERIAL)
+    def __init__(self, camera, folder):
+        self.camera, self.folder, self.shown = camera, folder, 0
 
     def play(self, counts):
         self.shown += 1
@@ -66,10 +63,6 @@ class BaslerBench:
         mode = self.camera.mode
         plane = mosaic(cv2.resize(light, (mode.width, mode.height)), mode.bayer)
         self.play((plane * 4095).round().astype(np.uint16))
-
-
-def unlens_command(*words):
-    return [sys.executable, "-c", "from unlens.cli import main; main()", *map(str, words)]
 
 
 def fake_program(folder, monkeypatch, name, script):

@@ -1,12 +1,21 @@
 import pytest
 
-from tests.hardware.benches import STANDIN, BaslerBench, PiBench, fake_program
+from tests.hardware.benches import (
+    EMULATED_SERIAL,
+    PATIENCE_S,
+    STANDIN,
+    BaslerBench,
+    PiBench,
+    fake_program,
+)
+from unlens_device.cameras.basler import BaslerCamera
 
 
 @pytest.fixture
 def pi_bench(tmp_path, monkeypatch):
     bench = PiBench(tmp_path / "bench")
     monkeypatch.syspath_prepend(STANDIN)
+    monkeypatch.setattr("unlens_device.cameras.pi._SETTLE_TIMEOUT_S", PATIENCE_S)
     for name, value in bench.environment.items():
         monkeypatch.setenv(name, value)
     return bench
@@ -19,9 +28,8 @@ def emulated_baslers(monkeypatch):
 
 @pytest.fixture
 def basler_bench(tmp_path, emulated_baslers):
-    bench = BaslerBench(tmp_path)
-    with bench.camera:
-        yield bench
+    with BaslerCamera(EMULATED_SERIAL) as camera:
+        yield BaslerBench(camera, tmp_path)
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ _BUFFERS = 4
 _FRAMES_TO_CHANGE = _BUFFERS + 8  # a control waits behind the queued requests, then in the sensor
 _FRAMES_TO_START = 3
 _RESTART_ABOVE_US = 100_000  # beyond this, a restart is quicker than waiting out those frames
-_SETTLE_TIMEOUT_S = 3.0
+_SETTLE_TIMEOUT_S = 2.0
 _CHECK_RIBBON = "Switch the Pi off, and reseat the ribbon cable at both ends."
 
 

@@ -37,7 +37,10 @@ class Streaming:
     def _run(self):
         late_controls = deque([{}] * CONTROL_DELAY_FRAMES)
         while not self._stopped.is_set():
-            if not self.waiting or (self.camera.folder / "loose").exists():
+            began_ns = time.monotonic_ns()
+            if (self.camera.folder / "loose").exists():
+                return  # libcamera gives up until the camera is started again
+            if not self.waiting:
                 self._stopped.wait(0.01)
                 continue
             request = self.waiting.popleft()
@@ -47,7 +50,7 @@ class Streaming:
             request.metadata = {
                 controls.ExposureTime: exposure_us,
                 controls.AnalogueGain: gain,
-                controls.SensorTimestamp: time.monotonic_ns() + 1000 * exposure_us,
+                controls.SensorTimestamp: began_ns + 1000 * exposure_us,
                 controls.SensorBlackLevels: (self.camera.sensor.black_level,) * 4,
             }
             self._fill(request.buffers[self.camera.raw.stream], exposure_us * gain / 1000)

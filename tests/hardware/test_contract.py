@@ -1,0 +1,150 @@
+"""What every camera class promises. A new one gets a function in SUBJECTS."""
+
+import time
+from collections.abc import Callable
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.hardware.benches import PATIENCE_S, plain
+from unlens.imaging.raw import develop
+from unlens_device.cameras.base import Camera, Exposure
+from unlens_device.cameras.limits import meets
+from unlens_device.cameras.pi import PiCamera
+from unlens_device.cameras.replay import ReplayCamera
+from unlens_device.cameras.sensor import SimulatedSensor
+from unlens_device.cameras.sim import BenchCamera, SimulatedCamera
+from unlens_device.exposure import amount
+from unlens_device.worker import CameraWorker
+
+RED, BLUE = (0.4, 0.1, 0.05), (0.05, 0.1, 0.4)
+
+
+class Subject(NamedTuple):
+    camera: Camera
+    show: Callable[[np.ndarray], None]
+    senses_light: bool = True
+    """Or else it plays files, which no exposure changes."""
+
+
+class Lamp:
+    """The light on a simulated sensor, as it was when an exposure began."""
+
+    def __init__(self):
+        self.history = [(0, plain(0.25))]
+
+    def show(self, light):
+        self.history.append((time.monotonic_ns(), light))
+
+    def __call__(self, began_ns):
+        return next(light for since_ns, light in reversed(self.history) if since_ns <= began_ns)
+
+    def camera(self):
+        return SimulatedCamera(SimulatedSensor((48, 64), seed=0), self)
+
+
+def pi(request, board=5):
+    bench = request.getfixturevalue("pi_bench")
+    bench.connect("imx296", pi=board)
+    yield Subject(PiCamera(), bench.show)
+
+
+def pi_4(request):
+    yield from pi(request, board=4)
+
+
+def basler(request):
+    bench = request.getfixturevalue("basler_bench")
+    yield Subject(bench.camera, bench.show, senses_light=False)
+
+
+def simulated(request):
+    lamp = Lamp()
+    yield Subject(lamp.camera(), lamp.show)
+
+
+def demo_bench(request):
+    impulse = np.zeros((24, 32, 3), np.float32)
+    impulse[12, 16] = 1
+    camera = BenchCamera(impulse, seed=0)
+    yield Subject(camera, lambda light: camera.bench.show_photo(np.uint8(255 * light)))
+
+
+def replay(request):
+    folder = request.getfixturevalue("tmp_path")
+
+    def show(light):
+        cv2.imwrite(str(folder / "0.png"), np.uint16(65535 * cv2.resize(light, (8, 6))[..., ::-1]))
+
+    show(plain(0.25))
+    yield Subject(ReplayCamera(folder, hold_s=0), show, senses_light=False)
+
+
+def borrowed_from_the_worker(request):
+    lamp = Lamp()
+    with CameraWorker(lamp.camera) as worker:
+        worker.wait_for_first_attempt()
+        with worker.borrow() as camera:
+            yield Subject(camera, lamp.show)
+
+
+SUBJECTS = [pi, pi_4, basler, simulated, demo_bench, replay, borrowed_from_the_worker]
+
+
+@pytest.fixture(params=SUBJECTS)
+def subject(request):
+    with contextmanager(request.param)(request) as subject, subject.camera as camera:
+        camera.configure(Exposure(exposure_us=10_000))
+        yield subject
+
+
+def colour(frame):
+    return develop(frame).mean(axis=(0, 1))
+
+
+def test_frames_are_counts_in_the_stated_mode_and_stay_as_they_were(subject):
+    camera, mode = subject.camera, subject.camera.mode
+    subject.show(plain(RED))
+    frame = camera.capture(PATIENCE_S)
+    assert frame.pixels.shape[:2] == mode.shape and frame.pixels.dtype.kind == "u"
+    assert (frame.bit_depth, frame.bayer) == (mode.bit_depth, mode.bayer)
+    assert 0 <= frame.black_level < frame.pixels.max() <= frame.full_scale
+
+    kept = frame.pixels.copy()
+    subject.show(plain(BLUE))
+    began = [frame.monotonic_ns, *(camera.read(PATIENCE_S).monotonic_ns for _ in range(6))]
+    assert began == sorted(set(began))  # none is returned twice
+    assert np.array_equal(frame.pixels, kept)  # and no buffer is lent out
+
+
+def test_a_capture_shows_the_new_picture_and_red_stays_red(subject):
+    for shown in RED, BLUE, RED:
+        subject.camera.read(PATIENCE_S)  # older frames are now on their way
+        subject.show(plain(shown))
+        asked_ns = time.monotonic_ns()
+        frame = subject.camera.capture(PATIENCE_S)
+        assert asked_ns <= frame.monotonic_ns <= time.monotonic_ns()
+        assert colour(frame) / colour(frame).max() == pytest.approx(np.divide(shown, 0.4), abs=0.03)
+
+
+def test_frames_carry_their_true_exposure_and_are_proportional_to_it(subject):
+    subject.show(plain(RED))
+    rates = []
+    for wanted in [Exposure(exposure_us=us, gain=g) for us, g in [(15e3, 1), (4e3, 1), (4e3, 3)]]:
+        given = subject.camera.configure(wanted)
+        frame = subject.camera.capture(PATIENCE_S)
+        assert (frame.exposure_us, frame.gain) == (given.exposure_us, pytest.approx(given.gain))
+        shortest_us, longest_us = subject.camera.exposure_range_us
+        assert meets(wanted, given) or shortest_us == longest_us
+        rates.append(colour(frame) / (amount(frame) if subject.senses_light else 1))
+    assert np.divide(rates, rates[0]) == pytest.approx(1, abs=0.05)  # no gamma, no white balance
+
+
+def test_a_request_beyond_the_limits_gets_the_limits(subject):
+    camera = subject.camera
+    given = camera.configure(Exposure(exposure_us=1, gain=10_000))
+    assert meets(Exposure(exposure_us=camera.exposure_range_us[0], gain=camera.max_gain), given)
+    camera.close()  # and closing twice is harmless
