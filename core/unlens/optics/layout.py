@@ -8,14 +8,15 @@ import numpy as np
 
 from unlens.arrays import Floats
 from unlens.optics.mask import Doubles, cell_centres
+from unlens.optics.propagate import GREEN_NM
 
-WAVELENGTH_MM = 532e-6
 MIN_SPACING = 0.6
 """Of the mean pitch. Closer lenslets merge into one."""
 MAX_REACH = 1.1
 """Of the mean pitch. It spreads the lenslets over the aperture and keeps the relief shallow."""
 MIN_SHARE, MAX_SHARE = 0.5, 2.0
 """Of an equal share of the aperture. Unbounded, the best layout is one lens and some crumbs."""
+_LOBES_TRIED = 120
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class LayoutProblem:
         """The highest peak of the autocorrelation away from its centre, which is 1."""
         size = np.sqrt(np.maximum(shares, 1e-4) * self.width_mm * self.height_mm)
         defocus = 1 + self.distance_mm / self.source_mm - self.distance_mm / self.focal_mm
-        diffraction = 0.45 * WAVELENGTH_MM * self.distance_mm / size
+        diffraction = 0.45 * GREEN_NM / 1e6 * self.distance_mm / size
         variance = diffraction**2 + (0.29 * defocus * size) ** 2 + self.pixel_mm**2 / 12
         first, second = self._pairs
         spots = layout @ (1, 1j) * self.distance_mm / self.focal_mm
@@ -92,7 +93,8 @@ class LayoutProblem:
         widths = variance[first] + variance[second]
         peaks = shares[first] * shares[second] / widths
         # A pair's lobe lies at its shift and at the opposite one.
-        gaps = np.minimum(np.abs(shifts[:, None] - shifts), np.abs(shifts[:, None] + shifts))
+        likeliest = shifts[np.argsort(peaks)[-_LOBES_TRIED:], None]
+        gaps = np.minimum(np.abs(likeliest - shifts), np.abs(likeliest + shifts))
         lobes = np.exp(-np.minimum(gaps**2 / (2 * widths), 30)) @ peaks
         return float(lobes.max() / np.sum(shares**2 / (2 * variance)))
 

@@ -20,7 +20,10 @@ from unlens.progress import Progress, ignore_progress
 
 Field = NDArray[np.complex64]
 
-RGB_NM = (610.0, 532.0, 460.0)
+GREEN_NM = 532.0
+RGB_NM = (610.0, GREEN_NM, 460.0)
+BROADBAND_NM = tuple(centre + offset for centre in RGB_NM for offset in (30, 15, 0, -15, -30))
+MAX_SINE = 0.7
 MAX_SAMPLES = 64_000_000
 """About 2 GB of working memory."""
 
@@ -37,11 +40,13 @@ def compute_psf(
 
     One wavelength gives a grey PSF. Three or any multiple are shared out in order to R, G and B.
     """
+    if len(wavelengths_nm) != 1 and (not wavelengths_nm or len(wavelengths_nm) % 3):
+        raise InputError("Give one wavelength, or the same number for each of R, G and B.")
     planes = []
     for wavelength_nm in wavelengths_nm:
         planes.append(light_on_sensor(mask, wavelength_nm, shape, oversample))
         progress(len(planes), len(wavelengths_nm))
-    channels = np.array_split(np.stack(planes * 3 if len(planes) == 1 else planes), 3)
+    channels = np.split(np.stack(planes * 3 if len(planes) == 1 else planes), 3)
     psf: Image = np.stack([band.sum(axis=0) / band.sum() for band in channels], axis=-1)
     return psf
 
@@ -50,6 +55,8 @@ def light_on_sensor(
     mask: Mask, wavelength_nm: float, shape: Shape | None = None, oversample: float = 1.0
 ) -> Floats:
     """The share of the light falling on the aperture that lands on each pixel."""
+    if not mask.refractive_index and not _within_aperture(mask).any():
+        raise InputError("The mask is opaque all over its aperture.")
     rows, columns = shape or mask.sensor.shape
     wavelength_um = wavelength_nm / 1000
     magnification = 1 + mask.distance_mm / mask.source_mm
@@ -57,9 +64,8 @@ def light_on_sensor(
     pixel_height_um = 1000 * mask.sensor.height_mm / rows / magnification
     pixel_width_um = 1000 * mask.sensor.width_mm / columns / magnification
 
-    sine = widest_angle(mask, wavelength_um, distance_um)
+    sine, spread_um = _spread(mask, wavelength_um, distance_um)
     step_um = _step_um(sine / wavelength_um, min(pixel_height_um, pixel_width_um)) / oversample
-    spread_um = distance_um * sine / math.sqrt(1 - sine**2)
     grid = _grid(mask, spread_um, step_um)
 
     field = transmit(mask, wavelength_um, grid, step_um)
@@ -70,16 +76,22 @@ def light_on_sensor(
     return np.ascontiguousarray(light.clip(0) * (step_um**2 / aperture_um2), np.float32)
 
 
-def widest_angle(mask: Mask, wavelength_um: float, distance_um: float) -> float:
-    """The sine of the steepest direction in which the mask sends light that matters."""
-    edge_ripple = 2 * math.sqrt(wavelength_um / distance_um)
-    if mask.refractive_index is None:
-        return min(0.7, edge_ripple + wavelength_um / _narrowest_feature_um(mask))
-    if not mask.smooth:
-        return min(0.7, edge_ripple + wavelength_um / mask.pitch_um)
-    heights = _within_aperture(mask)
-    slope = max(np.abs(np.diff(heights, axis=axis)).max() for axis in (0, 1)) / mask.pitch_um
-    return min(0.7, edge_ripple + (mask.refractive_index - 1) * float(slope))
+def _spread(mask: Mask, wavelength_um: float, distance_um: float) -> tuple[float, float]:
+    """The sine of the steepest light that matters, and how far outside the aperture any lands."""
+    ripple_um = 2 * math.sqrt(wavelength_um * distance_um)
+    if mask.smooth and mask.refractive_index:
+        heights, sine, outside_um = _within_aperture(mask), 0.0, 0.0
+        for side in (heights, heights.T):
+            sines = np.diff(side) * ((mask.refractive_index - 1) / mask.pitch_um)
+            starts_um = cell_centres(sines.shape[1], mask.pitch_um)
+            ends_um = starts_um + distance_um * np.tan(np.arcsin(sines.clip(-MAX_SINE, MAX_SINE)))
+            sine = max(sine, float(np.abs(sines).max()))
+            outside_um = max(outside_um, float(np.abs(ends_um).max() - starts_um[-1]))
+    else:
+        feature_um = mask.pitch_um if mask.refractive_index else _narrowest_feature_um(mask)
+        sine = min(wavelength_um / feature_um, MAX_SINE)
+        outside_um = distance_um * math.tan(math.asin(sine))
+    return min(sine + ripple_um / distance_um, MAX_SINE), outside_um + 2 * ripple_um
 
 
 def transmit(mask: Mask, wavelength_um: float, grid: Shape, step_um: float) -> Field:
@@ -104,7 +116,7 @@ def transmit(mask: Mask, wavelength_um: float, grid: Shape, step_um: float) -> F
 def propagate(field: Field, step_um: float, wavelength_um: float, distance_um: float) -> Field:
     """Carry a field through free space, or back if the distance is negative. The grid wraps."""
     down, across = (
-        (np.fft.fftfreq(count, step_um / wavelength_um) ** 2).astype(np.float32)
+        (np.fft.rfftfreq(count, step_um / wavelength_um) ** 2).astype(np.float32)
         for count in field.shape
     )
     sine_squared = down[:, None] + across
@@ -112,6 +124,8 @@ def propagate(field: Field, step_um: float, wavelength_um: float, distance_um: f
     lag = -sine_squared / (1 + np.sqrt(np.maximum(1 - sine_squared, 0)))
     transfer = phasor(lag * (distance_um / wavelength_um))
     transfer[sine_squared > 1] = 0  # evanescent
+    for axis, count in ((1, field.shape[1]), (0, field.shape[0])):  # mirror that quadrant
+        transfer = transfer.take(np.minimum(np.arange(count), np.arange(count, 0, -1)), axis)
     transfer *= _fourier(field, 0)
     return _fourier(transfer, cv2.DFT_INVERSE | cv2.DFT_SCALE)
 

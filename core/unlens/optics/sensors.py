@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from unlens.arrays import Shape
+from unlens.errors import InputError
 
 
 class Sensor(NamedTuple):
@@ -33,3 +34,9 @@ SENSORS = {
     "imx296": Sensor("Global Shutter Camera", (1088, 1456), 3.45),
 }
 PAPER_SENSOR = "imx392"
+
+
+def sensor_named(name: str) -> Sensor:
+    if name.lower() not in SENSORS:
+        raise InputError(f"{name!r} is no known sensor.", hint=f"Choose from {', '.join(SENSORS)}.")
+    return SENSORS[name.lower()]

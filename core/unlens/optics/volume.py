@@ -18,10 +18,11 @@ _WHITEN_ABOVE = 0.1
 def separate_planes(
     measurement: Image,
     psfs: Sequence[Image],
-    iterations: int = 150,
+    iterations: int | None = None,
     progress: Progress = ignore_progress,
 ) -> list[Image]:
     """FISTA on the sum of the planes' measurements, with no negative light."""
+    iterations = iterations or 150
     cameras = [Convolution(psf) for psf in psfs]
     measurement = checked(measurement, cameras[0].shape)
     is_grey = all((image == image[..., :1]).all() for image in (measurement, *psfs))

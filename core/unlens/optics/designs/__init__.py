@@ -8,7 +8,7 @@ from unlens.optics.designs.coded import Mls, Mura, ZonePlate
 from unlens.optics.designs.diffusers import Diffuser, PhaseContour
 from unlens.optics.designs.lenslets import Lens, LensletArray, RandomLenslets
 from unlens.optics.propagate import compute_psf
-from unlens.optics.sensors import PAPER_SENSOR, SENSORS
+from unlens.optics.sensors import PAPER_SENSOR, sensor_named
 
 KINDS: dict[str, type[Design]] = {
     "rml": RandomLenslets,
@@ -24,14 +24,13 @@ KINDS: dict[str, type[Design]] = {
 
 def make_design(kind: str, sensor: str = PAPER_SENSOR, **settings: object) -> Design:
     """A kind's preset, scaled to fill as much of `sensor` as it does of the paper's."""
-    for name, known in ((kind, KINDS), (sensor, SENSORS)):
-        if name not in known:
-            raise InputError(f"{name!r} is unknown.", hint=f"Choose from {', '.join(known)}.")
+    if kind not in KINDS:
+        raise InputError(f"{kind!r} is no kind of mask.", hint=f"Choose from {', '.join(KINDS)}.")
     fields = KINDS[kind].model_fields
-    wanted, paper = SENSORS[sensor], SENSORS[PAPER_SENSOR]
+    wanted, paper = sensor_named(sensor), sensor_named(PAPER_SENSOR)
     scale = min(wanted.width_mm / paper.width_mm, wanted.height_mm / paper.height_mm)
     scaled = {name: round(fields[name].default * scale, 2) for name in KINDS[kind].SCALED}
-    return parse(KINDS[kind], {"sensor": sensor, **scaled, **settings})
+    return parse(KINDS[kind], {"sensor": sensor.lower(), **scaled, **settings})
 
 
 def mask_psf(

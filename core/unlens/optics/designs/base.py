@@ -20,7 +20,6 @@ SourceDistance = Annotated[float, Field(ge=1)]
 RefractiveIndex = Annotated[float, Field(ge=1.1, le=4)]
 
 PDMS_INDEX = 1.41
-GREEN_UM = 0.532
 MAX_CELLS_ACROSS = 4000
 
 

@@ -84,7 +84,7 @@ def maximum_length_sequence(bits: int) -> Bits:
             states.append(state)
         if len(states) == (1 << bits) - 1:
             break
-    return (np.array(states) & 1).astype(np.bool_)
+    return np.array([state & 1 for state in states], np.bool_)
 
 
 def _is_prime(number: int) -> bool:

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from unlens.arrays import Floats, Shape
 from unlens.optics.designs.base import (
-    GREEN_UM,
     PDMS_INDEX,
     ApertureSide,
     Design,
@@ -18,9 +17,10 @@ from unlens.optics.designs.base import (
     Surface,
 )
 from unlens.optics.mask import Mask
-from unlens.optics.propagate import phasor, propagate
+from unlens.optics.propagate import GREEN_NM, phasor, propagate
 from unlens.progress import Progress, ignore_progress
 
+GREEN_UM = GREEN_NM / 1000
 FWHM_PER_SIGMA = 2.355
 RETRIEVAL_ROUNDS = 25
 

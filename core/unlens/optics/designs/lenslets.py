@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from unlens.optics.designs.base import GREEN_UM, Design, Distance, Surface
+from unlens.optics.designs.base import Design, Distance, Surface
 from unlens.optics.layout import LayoutProblem
 from unlens.optics.mask import Doubles, Mask, cell_centres
-from unlens.optics.propagate import light_on_sensor
+from unlens.optics.propagate import GREEN_NM, light_on_sensor
 from unlens.optics.quality import side_lobe
 from unlens.optics.sensors import SENSORS
 from unlens.progress import Progress, ignore_progress
@@ -135,14 +135,15 @@ class RandomLenslets(Lenses):
     def side_lobe(self) -> float:
         """Of the PSF that wave optics gives in green light."""
         mask = self.build()
-        return side_lobe(light_on_sensor(mask, 1000 * GREEN_UM, mask.sensor.working_shape))
+        return side_lobe(light_on_sensor(mask, GREEN_NM, mask.sensor.working_shape))
 
     def optimised(self, progress: Progress = ignore_progress) -> Self:
         """Anneal a few layouts on a quick model of the PSF, and let wave optics pick the best."""
         problem, rng = self.problem, np.random.default_rng(self.seed)
+        steps = round(STEPS * min(1, 14 / self.lenslets) ** 2)  # each costs more with more lenslets
         scored = []
         for restart in range(RESTARTS):
             progress(restart, RESTARTS)
-            candidate = self.placed(problem.optimise(rng, STEPS))
+            candidate = self.placed(problem.optimise(rng, steps))
             scored.append((candidate.side_lobe(), candidate))
         return min(scored, key=lambda pair: pair[0])[1]
