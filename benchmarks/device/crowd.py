@@ -67,7 +67,8 @@ async def status_times(port, seconds):
         times_ms.append(1000 * (time.monotonic() - began))
         client.close()
         await asyncio.sleep(0.02)
-    return f"status at the 99th percentile {statistics.quantiles(times_ms, n=100)[98]:.0f} ms of {len(times_ms)}"
+    slow_ms = statistics.quantiles(times_ms, n=100)[98]
+    return f"99% of {len(times_ms)} status requests within {slow_ms:.0f} ms"
 
 
 async def measure(pid, port, fault):

@@ -10,8 +10,15 @@ import numpy as np
 import pytest
 
 from tests.device.rigs import Api, decode, until
+from unlens.imaging.raw import develop
 from unlens.imaging.read import decode_frame
+from unlens.optics.designs import mask_psf
+from unlens.recon.wiener import Wiener
+from unlens_device.cameras.sim import BenchCamera
 from unlens_device.equipment import Given
+from unlens_device.live.refined import Refined
+from unlens_device.simulation.check import score_db
+from unlens_device.simulation.scenes import planet
 from unlens_device.web.app import create_app
 
 
@@ -56,9 +63,20 @@ def test_a_still_is_iterative_and_full_size_even_when_the_live_view_is_small(api
         device.live.sizer.record(device.live.current().developer.recipe, 60)
     job = api("POST", "stills")
     shot = api("GET", f"shots/{api.finish(job)['shot']}")
-    assert (shot["recipe"]["method"], shot["recipe"]["shape"]) == ("fista", [50, 80])
+    assert (shot["recipe"]["method"], shot["recipe"]["shape"]) == ("refined", [50, 80])
     progress = api("GET", f"jobs/{job['id']}")
     assert progress["done"] == progress["total"] > 0
+
+
+@pytest.mark.parametrize(("mask", "least_gain_db"), [("rml", 4), ("diffuser", 1)])
+def test_a_still_is_better_than_the_live_wiener_picture(psf, mask, least_gain_db):
+    camera = BenchCamera(psf if mask == "rml" else mask_psf(mask, (75, 120)), seed=0)
+    camera.bench.show_photo(planet(3))
+    bench = camera.bench
+    measurement = develop(camera.capture(1), bench.shape)
+    live, still = (method(bench.psf)(measurement) for method in (Wiener, Refined))
+    assert score_db(still, bench.scene(0)) > score_db(live, bench.scene(0)) + least_gain_db
+    assert not Refined(bench.psf, 1)(0 * measurement).any()
 
 
 def test_a_stopped_reconstruction_leaves_the_picture_as_it_was(api):

@@ -17,7 +17,10 @@ from unlens_device.gallery.store import Gallery
 
 
 def encode_movie(pictures: Iterable[Picture8], fps: float) -> bytes:
-    """WebM: the one format that browsers play and OpenCV's wheels can write."""
+    """WebM: the one format that browsers play and OpenCV's wheels can write.
+
+    OpenCV prints that the tag VP80 "is not supported", and then writes it correctly.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path, writer = Path(folder, "movie.webm"), None
         try:

@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import Field
 
-from unlens.arrays import Image, Picture8, shape_of
+from unlens.arrays import Picture8, shape_of
 from unlens.errors import InputError
 from unlens.formats import Record
 from unlens.progress import ignore_progress
@@ -24,7 +23,6 @@ from unlens_device.settings import Method, Strength
 
 CLIP_FPS = 15
 TIME_LAPSE_FPS = 12
-_MOST_LIT_BY_SPOTS = 0.03
 
 
 class Snapshot(Record):
@@ -41,18 +39,10 @@ class TimeLapse(Snapshot):
 
 
 class Reconstruction(Record):
-    method: Method | None = None
-    """None takes the iterative method that suits the mask."""
+    method: Method = "refined"
     strength: Strength = 1.0
     iterations: int | None = Field(default=None, ge=1, le=5000)
     look: Literal["saved", "current"] = "saved"
-
-
-def _iterative_method_for(psf: Image) -> Method:
-    """A few sharp spots pass every detail, and need no prior. A diffuser needs ADMM's."""
-    plane = psf.mean(axis=2, dtype=np.float64)
-    lit_share = plane.sum() ** 2 / np.sum(plane**2) / plane.size
-    return "fista" if lit_share < _MOST_LIT_BY_SPOTS else "admm"
 
 
 class Studio:
@@ -144,7 +134,7 @@ class Studio:
         if wanted.look == "current" and live:
             look = live.developer.look
         recipe = Recipe(
-            method=wanted.method or _iterative_method_for(optics.psf),
+            method=wanted.method,
             shape=shape,
             strength=wanted.strength,
             iterations=wanted.iterations,

@@ -12,7 +12,7 @@ FEWEST_PIXELS = 4000
 BUDGET_S = 0.08
 """Of the 0.1 s that a frame may take, the rest is for the camera's thread and the viewers."""
 
-ITERATIONS: dict[Method, int] = {"admm": 25, "fista": 25, "nesterov": 25, "gd": 25}
+ITERATIONS: dict[Method, int] = {"refined": 2, "admm": 25, "fista": 25, "nesterov": 25, "gd": 25}
 
 
 def focus_steps(optics: Optics) -> int:

@@ -80,7 +80,7 @@ for (const field of ["name", "note"]) {
 action($("again"), async () => {
   const url = urlOf(open);
   const job = await api("POST", `${url}/reconstruct`, {
-    method: $("method").value || null,
+    method: $("method").value,
     strength: 10 ** $("strength").valueAsNumber,
     look: $("current-look").checked ? "current" : "saved",
   });

@@ -96,7 +96,7 @@ simulatorFollowers.push(simulator.take);
 statusFollowers.push((status) => {
   $("simulator").hidden = !status.simulated;
   $("shutters").disabled = !status.live || Boolean(status.saving_problem);
-  $("strength").disabled = !["wiener", "admm"].includes(status.method);
+  $("strength").disabled = !["wiener", "refined", "admm"].includes(status.method);
   $("balance").disabled = status.method === "learned";
   $("subtract_ambient").disabled = !status.has_ambient;
   if (status.focus_steps) $("focus").step = 1 / status.focus_steps;

@@ -1,0 +1,57 @@
+"""The iterative method for stills. Unlike ADMM's penalties, it suits any mask and any size."""
+
+import numpy as np
+
+from unlens.arrays import Image
+from unlens.imaging.forward import Convolution
+from unlens.progress import Progress, ignore_progress
+from unlens.recon.wiener import Wiener
+
+ITERATIONS = 8
+_SMOOTHING = 0.04
+"""The weight of total variation, as a share of the picture's highlights."""
+
+
+class Refined:
+    """Starts from the Wiener picture. Each iteration smooths it, works out what the camera would
+    have recorded of that, and adds the Wiener picture of what is left unexplained.
+
+    The filter finds its damping from that remainder, so it backs off as only noise is left.
+    """
+
+    def __init__(
+        self,
+        psf: Image,
+        iterations: int | None = None,
+        strength: float = 1.0,
+        progress: Progress = ignore_progress,
+    ) -> None:
+        self._wiener, self._camera = Wiener(psf, strength=strength), Convolution(psf)
+        self._iterations, self._progress = iterations or ITERATIONS, progress
+        self._smoothing = _SMOOTHING * strength**0.5
+
+    def __call__(self, measurement: Image) -> Image:
+        scene = self._wiener(measurement)
+        weight = max(self._smoothing * float(np.quantile(scene, 0.99)), 1e-9)
+        for done in range(self._iterations):
+            self._progress(done, self._iterations)
+            scene = _smoothed(scene, weight)
+            scene += self._wiener(measurement - self._camera(scene))
+        self._progress(self._iterations, self._iterations)
+        return _smoothed(scene, weight)
+
+
+def _smoothed(scene: Image, weight: float) -> Image:
+    """Ten steps of total-variation denoising by projected gradient, with no negative light."""
+    down, across = flow = np.zeros((2, *scene.shape), np.float32)
+    smooth = scene
+    for _ in range(10):
+        down[:-1] += 0.24 * np.diff(smooth, axis=0)  # steps below a quarter are stable
+        across[:, :-1] += 0.24 * np.diff(smooth, axis=1)
+        # One length for all three colours, so that they keep their edges in the same place.
+        length = np.sqrt(np.einsum("dyxc,dyxc->yx", flow, flow))
+        flow *= (weight / np.maximum(length, weight))[..., None]
+        smooth = scene + down + across
+        smooth[1:] -= down[:-1]
+        smooth[:, 1:] -= across[:, :-1]
+    return np.maximum(smooth, 0, out=smooth)
