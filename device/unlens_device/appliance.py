@@ -30,6 +30,7 @@ from unlens_device.storage import owning, require_room
 from unlens_device.worker import CameraWorker
 
 AMBIENT_FRAMES = 16
+WARM_UP_S = 10
 
 
 class Appliance:
@@ -75,6 +76,13 @@ class Appliance:
     def bench(self) -> Bench | None:
         camera = self.worker.camera
         return camera.bench if isinstance(camera, BenchCamera) else None
+
+    def warm_up(self) -> UnlensError | None:
+        """Wait a little for the first picture, so that a first request gets one. Or say why not."""
+        self.worker.wait_for_first_attempt()
+        if not self.problem():
+            self.live.pictures.wait(0, WARM_UP_S)
+        return self.problem()
 
     def optics(self) -> Optics | None:
         found = self._optics_or_reason()

@@ -111,8 +111,7 @@ def serve(
     given = Given(camera, tuple(list_images(psfs)), model, pixels)
     with Appliance(state, given, kiosk=kiosk) as appliance:
         app = create_app(appliance, host=host, allowed_hosts=allow_host)
-        appliance.worker.wait_for_first_attempt()
-        if problem := appliance.problem():
+        if problem := appliance.warm_up():
             # At a terminal a wrong option ends the command. A service waits; its page says why.
             blames_option = camera if appliance.worker.error else psfs or model
             if blames_option and "NOTIFY_SOCKET" not in os.environ:
@@ -153,8 +152,7 @@ def demo(port: int | None, no_browser: bool, check: Path | None, as_json: bool) 
         Appliance(Path(state), Given("sim"), gallery=gallery) as appliance,
     ):
         app = create_app(appliance, sign_in=False)
-        appliance.worker.wait_for_first_attempt()
-        if problem := appliance.problem():
+        if problem := appliance.warm_up():
             raise problem
         port = _default_port_if_free() if port is None else port
         run_server(app, "127.0.0.1", port, open_browser=not no_browser)

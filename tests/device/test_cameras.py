@@ -93,7 +93,8 @@ def test_a_replay_loops_in_natural_order_and_names_what_it_skips(tmp_path, caplo
 def test_a_dataset_replays_its_measurements_and_not_its_targets(tmp_path):
     write_captures(tmp_path / "diffuser", {"a.png": 7})
     write_captures(tmp_path / "lensed", {"a.png": 200})
-    assert played(open_camera(f"replay:{tmp_path}"), 2) == [7, 7]
+    frame = open_camera(f"replay:{tmp_path}").read(1)
+    assert develop(frame).mean() == pytest.approx(7 / 255, abs=1e-4)
 
 
 def test_float_captures_keep_their_level(tmp_path):

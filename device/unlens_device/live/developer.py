@@ -1,6 +1,7 @@
 """From one raw frame to one picture, the same way for the live view and for a saved shot."""
 
-from dataclasses import dataclass
+import secrets
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,6 +40,8 @@ class Optics:
     model: "Model | None" = None
     stack: "FocalStack | None" = None
     """PSFs at several distances, of which `psf` is the middle one."""
+    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    """Tells a page that the PSF has changed."""
 
     def focused(self, focus: float | None) -> Image:
         return self.psf if focus is None or self.stack is None else self.stack.psf(focus)

@@ -38,7 +38,9 @@ class RawPicture:
 
     @cached_property
     def jpeg(self) -> bytes:
-        return encode_jpeg(View().render(self.measurement))
+        # No sensor here has 16 bits: that is a file, whose counts may fill only a few of them.
+        view = View(auto_brightness=self.frame.bit_depth == 16)
+        return encode_jpeg(view.render(self.measurement))
 
     def fresh_for_s(self) -> float:
         """How much longer this may pass for live. It is negative once it is stale."""

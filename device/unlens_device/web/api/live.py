@@ -78,7 +78,7 @@ def status() -> Json:
         "method": recipe and recipe.method,
         "shape": live and shape_of(live.picture),
         "preparing": device.live.preparing,
-        "calibration": optics and f"{id(optics.psf):x}",
+        "calibration": optics and optics.id,
         "simulated": device.bench is not None,
         "problem": problem and (str(problem) if trusted else "The camera is not ready."),
         "kiosk": device.kiosk,
