@@ -1,1 +1,1 @@
-"""Printable parts, as parametric Python."""
+"""The printable parts, as functions of their dimensions. All lengths are in millimetres."""
