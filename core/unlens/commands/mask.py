@@ -83,7 +83,6 @@ def design(
     if aperture:
         settings["aperture_width_mm"], settings["aperture_height_mm"] = aperture
     chosen = make_design(kind, **settings)
-    output.mkdir(parents=True, exist_ok=True)
     findings: dict[str, Any] = {}
     with progress_bar("Designing") as progress:
         if isinstance(chosen, RandomLenslets):

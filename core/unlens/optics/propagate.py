@@ -71,7 +71,11 @@ def light_on_sensor(
     field = transmit(mask, wavelength_um, grid, step_um)
     field = propagate(field, step_um, wavelength_um, distance_um)
     light = field.real**2 + field.imag**2
-    light = _bin(light, (rows, columns), pixel_height_um / step_um, pixel_width_um / step_um)
+    height, width = pixel_height_um / step_um, pixel_width_um / step_um
+    if max(height, width) < 1:  # the pixels are finer than anything in the light
+        light = _interpolate(np.pad(light, 1), (rows, columns), height, width) * (height * width)
+    else:
+        light = _bin(light, (rows, columns), height, width)
     aperture_um2 = 1e6 * mask.aperture_width_mm * mask.aperture_height_mm
     return np.ascontiguousarray(light.clip(0) * (step_um**2 / aperture_um2), np.float32)
 
@@ -102,8 +106,7 @@ def transmit(mask: Mask, wavelength_um: float, grid: Shape, step_um: float) -> F
     rows, columns = lit[0].size, lit[1].size
     step = step_um / mask.pitch_um
     if mask.smooth:
-        heights = _interpolate(mask.cells, cell_centres(rows, step))
-        heights = _interpolate(heights.T, cell_centres(columns, step)).T
+        heights = _interpolate(mask.cells, (rows, columns), step, step)
         wave = _pass_through(mask, heights, wavelength_um)
     else:
         cells = _pass_through(mask, mask.cells, wavelength_um)
@@ -203,8 +206,13 @@ def _bin(values: NDArray[Any], shape: Shape, height: float, width: float) -> NDA
     return values
 
 
-def _interpolate(rows: Floats, positions: Doubles) -> Floats:
+def _interpolate(values: Floats, shape: Shape, height: float, width: float) -> Floats:
     """Catmull-Rom, which keeps a parabola exact. OpenCV's cubic would ripple it into a grating."""
+    wide = _rows_at(values.T, cell_centres(shape[1], width)).T
+    return _rows_at(wide, cell_centres(shape[0], height))
+
+
+def _rows_at(rows: Floats, positions: Doubles) -> Floats:
     position = positions + (len(rows) - 1) / 2
     below = np.floor(position).astype(int)
     t = (position - below).astype(np.float32)[:, None]

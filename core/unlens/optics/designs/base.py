@@ -78,7 +78,7 @@ class Surface(Design):
 
     refractive_index: RefractiveIndex = PDMS_INDEX
     pitch_um: float = Field(default=10.0, ge=0.5, le=100)
-    map_cells: int = Field(default=750, ge=1)
+    map_cells: int = Field(default=750, ge=1, le=MAX_CELLS_ACROSS)
 
     @property
     def map_shape(self) -> Shape:
