@@ -17,9 +17,11 @@ Size = tuple[Side, Side]
 
 
 class NetworkSpec(Record):
-    """An ONNX graph, which names its own inputs and outputs."""
+    """An ONNX graph, with the arrays that it reads and writes in the graph's own order."""
 
     kind: Literal["network"] = "network"
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
     file: str
 
 
@@ -68,8 +70,6 @@ class Manifest(Versioned):
 
     @model_validator(mode="after")
     def _crop_is_inside_the_frame(self) -> Self:
-        if self.shape and self.view.crop:
-            top, bottom, left, right = self.view.crop
-            if not (top < bottom <= self.shape[0] and left < right <= self.shape[1]):
-                raise ValueError("the view's crop is not inside the frame")
+        if self.shape:
+            self.view.check_inside(self.shape)
         return self

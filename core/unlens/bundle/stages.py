@@ -24,7 +24,7 @@ def build_stage(spec: StageSpec, bundle: Bundle, psf: Image | None) -> Stage:
     """`psf` is at the working size."""
     match spec:
         case NetworkSpec():
-            return Network(bundle.file(spec.file))
+            return Network(spec, bundle.file(spec.file))
         case FilterSpec():
             return Filter(spec, bundle.array(spec.file))
         case WienerSpec():
@@ -46,7 +46,7 @@ def as_image(batch: Floats) -> Image:
 class Network:
     """Uses as many threads as OpenCV does, so `cv2.setNumThreads` governs the whole model."""
 
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, spec: NetworkSpec, graph: bytes) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -55,11 +55,11 @@ class Network:
         # Idle threads would spin through the FFTs and the JPEG encoding between two runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._inputs = [node.name for node in self._session.get_inputs()]
-        self._outputs = [node.name for node in self._session.get_outputs()]
+        self._inputs = list(zip(self._session.get_inputs(), spec.inputs, strict=True))
+        self._outputs = spec.outputs
 
     def __call__(self, values: Values) -> Values:
-        results = self._session.run(None, {name: values[name] for name in self._inputs})
+        results = self._session.run(None, {node.name: values[name] for node, name in self._inputs})
         return dict(zip(self._outputs, results, strict=True))
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from unlens.recon import METHODS
+
 Command = Callable[..., None]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -17,6 +19,9 @@ PATH = click.Path(path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 psf_option = click.option("--psf", type=FILE, help="The camera's picture of a point source.")
+output_option = click.option(
+    "-o", "--output", type=PATH, required=True, help="A file for one input, or a folder."
+)
 model_option = click.option(
     "--model", metavar="MODEL", help="A bundle file, or the name of a built-in one."
 )
@@ -57,3 +62,31 @@ def pixel_options(command: Command) -> Command:
 
 def print_json(result: object) -> None:
     click.echo(json.dumps(result, indent=2, default=str))
+
+
+def choice_options(command: Command) -> Command:
+    """Add the options that choose a reconstructor. The command gets `choice` and `pixels`."""
+
+    @psf_option
+    @model_option
+    @click.option("--method", type=click.Choice(METHODS), help="A method that needs no training.")
+    @click.option(
+        "--iterations", type=click.IntRange(min=1), metavar="N", help="For such a method."
+    )
+    @click.option(
+        "--strength",
+        type=click.FloatRange(1e-6, 1e6),
+        default=1.0,
+        metavar="X",
+        help="More than 1 smooths wiener and admm more, less than 1 less.",
+    )
+    @pixel_options
+    @functools.wraps(command)
+    def with_choice(**given: Any) -> None:
+        from unlens.commands.choice import Choice
+
+        names = "psf", "model", "method", "iterations", "strength"
+        wanted = {name: given.pop(name) for name in names}
+        command(choice=Choice(**wanted, pixels=given["pixels"]), **given)
+
+    return with_choice

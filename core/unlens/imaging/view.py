@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt, PositiveFloat
 
-from unlens.arrays import Image, Picture8
+from unlens.arrays import Image, Picture8, Shape, describe
+from unlens.errors import InputError
 from unlens.formats import Record
 
 Crop = tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt, NonNegativeInt]
@@ -27,6 +28,13 @@ class View(Record):
     gamma: float = Field(default=1.0, gt=0)
     auto_brightness: bool = False
     """For methods that know only a PSF, which says nothing of how bright the scene should look."""
+
+    def check_inside(self, shape: Shape) -> None:
+        top, bottom, left, right = self.crop or (0, shape[0], 0, shape[1])
+        if not (top < bottom <= shape[0] and left < right <= shape[1]):
+            raise InputError(
+                f"The crop {top}:{bottom},{left}:{right} is not inside {describe(shape)} pixels."
+            )
 
     def render(self, picture: Image) -> Picture8:
         picture = cropped(picture, self.crop)

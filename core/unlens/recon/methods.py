@@ -1,14 +1,15 @@
 """The methods that need no training, by name."""
 
 from unlens.arrays import Image
+from unlens.errors import InputError
 from unlens.progress import Progress, ignore_progress
+from unlens.recon import METHODS as METHODS
 from unlens.recon.admm import ADMM, DEFAULT_TAU
 from unlens.recon.base import Reconstructor
 from unlens.recon.gradient import FISTA, GradientDescent, Nesterov
 from unlens.recon.wiener import Wiener
 
 _DESCENTS = {"fista": FISTA, "nesterov": Nesterov, "gd": GradientDescent}
-METHODS = ("wiener", "admm", *_DESCENTS)
 
 
 def build_method(
@@ -19,6 +20,8 @@ def build_method(
     progress: Progress = ignore_progress,
 ) -> Reconstructor:
     """`strength` multiplies the smoothing of `wiener` and `admm`. The others have none."""
+    if name not in METHODS:
+        raise InputError(f"{name!r} is not one of the methods: {', '.join(METHODS)}.")
     if name == "wiener":
         return Wiener(psf, strength=strength)
     if name == "admm":

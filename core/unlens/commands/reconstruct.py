@@ -1,0 +1,53 @@
+"""`unlens reconstruct`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from unlens.commands.options import PATH, choice_options, json_option, output_option
+
+if TYPE_CHECKING:
+    from unlens.commands.choice import Choice
+    from unlens.imaging.pixels import PixelSettings
+    from unlens.progress import Progress
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
+@output_option
+@choice_options
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["png", "npy"]),
+    help="png (the default) is to look at; npy is the whole frame, unturned, as float32.",
+)
+@click.option(
+    "--gamma", type=click.FloatRange(0.1, 10), metavar="X", help="2.2 lifts a PNG's shadows."
+)
+@json_option
+def reconstruct(
+    inputs: tuple[Path, ...],
+    output: Path,
+    choice: "Choice",
+    pixels: "PixelSettings",
+    file_format: str | None,
+    gamma: float | None,
+    as_json: bool,
+) -> None:
+    """Turn captures into pictures. Each INPUT is a file or a folder of them."""
+    from unlens.commands.batch import convert_all, output_format, plan_outputs
+    from unlens.imaging.folders import list_images
+    from unlens.imaging.read import read_measurement
+    from unlens.imaging.write import encode_npy, encode_png
+
+    def convert(source: Path, progress: "Progress") -> bytes:
+        picture = choice(read_measurement(source, pixels, choice.remembered), progress)
+        if file_format == "npy":
+            return encode_npy(picture)
+        return encode_png(choice.render(picture, gamma))
+
+    file_format = output_format(file_format, output)
+    plan = plan_outputs(list_images(inputs), output, file_format, choice.files)
+    convert_all(plan, convert, "Reconstructing", as_json)
