@@ -1,0 +1,75 @@
+"""What a live model learns: fresh simulated pairs, with real ones mixed in."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from unlens_models.camera.simulator import Simulator, vary_lighting
+from unlens_models.optimizer import muon_and_adam
+from unlens_models.pipeline import Pipeline
+from unlens_models.recipe import Training
+from unlens_models.tensors import Box, Dice, level_of, reframe
+from unlens_models.trainer import Task
+
+_EARLIER_PASSES_WEIGHT = 0.3
+_SIMULATED_VALIDATION_PAIRS = 16
+
+
+class LiveTask(Task):
+    def __init__(
+        self,
+        model: Pipeline,
+        simulator: Simulator,
+        training: Training,
+        validation: tuple[Tensor, Tensor] | None,
+    ) -> None:
+        self.model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.device = simulator.twin.measured_psf.device
+        self._simulator, self._training, self._frame = simulator, training, Box.frame(model.shape)
+        self._batch = training.batch or (4 if self.device.type == "cpu" else 48)
+        if validation is None:
+            measurements, scenes = simulator.sample(
+                _SIMULATED_VALIDATION_PAIRS, Dice(1, self.device)
+            )
+            validation = measurements, self._targets(scenes)
+        self.validation = validation
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        return muon_and_adam(self.model, self._training.learning_rate, self._training.weight_decay)
+
+    def loss(self, dice: Dice) -> Tensor:
+        measurements, scenes = vary_lighting(self._simulator.sample(self._batch, dice), dice)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.device.type == "cuda"):
+            values = self.model(measurements)
+        loss = picture_loss(self._visible(values["picture"]), self._visible(self._targets(scenes)))
+        earlier = [guess for name, guess in values.items() if name.startswith("scene")]
+        for guess in earlier:
+            scene = functional.avg_pool2d(
+                scenes / values["level"], scenes.shape[-1] // guess.shape[-1]
+            )
+            loss = loss + _EARLIER_PASSES_WEIGHT / len(earlier) * log_error(guess, scene)
+        return loss
+
+    def validate(self) -> float:
+        measurements, targets = self.validation
+        pictures = torch.cat([self.model(batch)["picture"] for batch in measurements.split(8)])
+        error = self._visible(pictures.clamp(0, 1) - targets).square().mean(dim=(1, 2, 3))
+        return float(-10 * (error + 1e-12).log10().mean())
+
+    def _targets(self, scenes: Tensor) -> Tensor:
+        twin = self._simulator.twin
+        return reframe(twin.target_of(scenes), twin.field, self._frame)
+
+    def _visible(self, pictures: Tensor) -> Tensor:
+        return reframe(pictures, self._frame, self._simulator.visible)
+
+
+def picture_loss(pictures: Tensor, targets: Tensor) -> Tensor:
+    """Brighter than white is no error where the target is saturated."""
+    return log_error(torch.where((targets > 0.999) & (pictures > 1), targets, pictures), targets)
+
+
+def log_error(pictures: Tensor, targets: Tensor) -> Tensor:
+    """The mean PSNR, negated, with a floor so that easy pictures do not take over."""
+    floor = 3e-4 * level_of(targets).flatten().square()
+    return ((pictures - targets).square().mean(dim=(1, 2, 3)) + floor).log().mean()

@@ -1,0 +1,179 @@
+"""The Wiener-plus-UNet model, in one pass or several.
+
+Each later pass sends the picture so far through the camera's twin, Wiener-filters what the
+measurement has that this prediction lacks, and gives that to another UNet.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from unlens_models.camera.fit import SIDE_MULTIPLE
+from unlens_models.camera.simulator import Exposures, Simulator
+from unlens_models.camera.twin import Twin
+from unlens_models.nets.linear import CoarseRegression, WienerDesign, half_size_kernels
+from unlens_models.nets.unet import UNet
+from unlens_models.pipeline import Apply, Filter, Pipeline, Stage
+from unlens_models.recipe import LiveNetwork, PassShape
+from unlens_models.tensors import Box, Dice, level_of, reframe
+
+_SPECTRUM_PAIRS = 48
+
+
+def build_live_model(
+    spec: LiveNetwork, simulator: Simulator, design_pairs: Iterable[Exposures]
+) -> Pipeline:
+    twin = simulator.twin
+    dice = Dice(0, twin.measured_psf.device)
+    # Checking a picture against the measurement needs the light past the frame too.
+    window = twin.field if len(spec.passes) > 1 else simulator.visible.rounded_up(SIDE_MULTIPLE)
+    sample = simulator.sample(_SPECTRUM_PAIRS, dice)
+    wiener = WienerDesign(twin, sample)
+    coarse = CoarseRegression(twin, window, spec.coarse_cosines, design_pairs)
+
+    stages: list[Stage] = [
+        Prepare(twin, coarse, float(level_of(sample.measurement / twin.sensor_gain()).mean())),
+        wiener.filter(("residual0", "filtered0"), window, sharp=True),
+    ]
+    for index, shape in enumerate(spec.passes):
+        if index:
+            stages += [
+                _forward_filter(twin, spec, index),
+                Compare(index, spec.check_scale, coarse),
+                wiener.filter(
+                    (f"residual{index}", f"filtered{index}"), window, spec.check_scale, sharp=False
+                ),
+            ]
+        stages.append(Apply(coarse, f"seen{index}", f"coarse{index}"))
+        stages.append(Pass(index, spec, shape, twin, coarse))
+    return Pipeline(twin.shape, stages).to(dice.device)
+
+
+def _forward_filter(twin: Twin, spec: LiveNetwork, index: int) -> Filter:
+    kernels = twin.kernels()[: spec.check_modes].flatten(0, 1)
+    if spec.check_scale == 2:
+        kernels = half_size_kernels(kernels)
+    taps = [(plane, plane % 3) for plane in range(len(kernels))]
+    shape = twin.shape[0] // spec.check_scale, twin.shape[1] // spec.check_scale
+    return Filter((f"weighted{index - 1}", f"predicted{index}"), kernels, taps, shape)
+
+
+def _shrink(pictures: Tensor, scale: int) -> Tensor:
+    return functional.avg_pool2d(pictures, scale) if scale > 1 else pictures
+
+
+class Prepare(Stage):
+    """Evens out the sensor, and takes the exposure out so that a dark frame stays dark."""
+
+    inputs, outputs = ("measurement",), ("residual0", "seen0", "level", "exposure")
+    flat_field: Tensor
+
+    def __init__(self, twin: Twin, coarse: CoarseRegression, usual_level: float) -> None:
+        super().__init__()
+        self._usual_level, self.cosines = usual_level, coarse.transforms()[0]
+        self.register_buffer("flat_field", (1 / twin.sensor_gain()).half().float())
+
+    def forward(self, measurement: Tensor) -> tuple[Tensor, ...]:
+        even = measurement * self.flat_field
+        level = level_of(even)
+        # The network still hears of the exposure: it says how noisy the frame is, and what clips.
+        exposure = (level / self._usual_level).log().clamp(-5, 3) / 2
+        return even / level, self.cosines(even) / level, level, exposure
+
+
+class Compare(Stage):
+    def __init__(self, index: int, scale: int, coarse: CoarseRegression) -> None:
+        super().__init__()
+        self.inputs = "residual0", f"predicted{index}"
+        self.outputs = f"residual{index}", f"seen{index}"
+        self._scale, self.cosines = scale, coarse.transforms(scale)[0]
+
+    def forward(self, measurement: Tensor, predicted: Tensor) -> tuple[Tensor, Tensor]:
+        residual = _shrink(measurement, self._scale) - predicted
+        return residual, self.cosines(residual)
+
+
+class Pass(Stage):
+    """One UNet at half size, with the linear algebra before and after it."""
+
+    colour: Tensor
+    weights: Tensor
+
+    def __init__(
+        self, index: int, spec: LiveNetwork, shape: PassShape, twin: Twin, coarse: CoarseRegression
+    ) -> None:
+        super().__init__()
+        self._first, self._last = index == 0, index == len(spec.passes) - 1
+        self._check_scale = spec.check_scale
+        self._in_scale = 1 if self._first else spec.check_scale
+        self._out_scale = 1 if self._last else spec.check_scale
+        self._window, self._frame, self._gamma = (
+            coarse.window,
+            Box.frame(twin.shape),
+            float(twin.gamma()),
+        )
+        self.inputs = (f"coarse{index}", f"filtered{index}", "level", "exposure")
+        if not self._first:
+            self.inputs += (f"features{index - 1}", f"scene{index - 1}")
+        self.outputs = (f"features{index}", f"scene{index}", f"weighted{index}")
+        if self._last:
+            self.outputs = ("picture",)
+
+        self.of_scene = coarse.transforms(self._in_scale)[1]
+        width, step = shape.widths[0], 2 // self._in_scale
+        self.stem = nn.Conv2d(7 * step**2, width, 1)
+        self.carry = None if self._first else nn.Conv2d(spec.passes[index - 1].widths[0], width, 1)
+        self.by_exposure = nn.Conv2d(1, width, 1)
+        self.by_place = nn.Parameter(torch.zeros(2, width, 8, 13))
+        self.unet = UNet(shape.widths, shape.down, shape.up)
+        self.head = nn.Conv2d(width, 3 * (2 // self._out_scale) ** 2, 1)
+        self.head.weight.data *= 0.1
+        if not self._last:
+            self.register_buffer("colour", twin.colour())
+            weights = _shrink(twin.weights()[: spec.check_modes], spec.check_scale)
+            self.register_buffer("weights", weights.half().float())
+
+    def forward(
+        self, coarse: Tensor, filtered: Tensor, level: Tensor, exposure: Tensor, *earlier: Tensor
+    ) -> tuple[Tensor, ...]:
+        with torch.autocast(coarse.device.type, enabled=False):
+            planes = self._linear_estimates(coarse, filtered, *earlier[1:])
+        features = self.stem(_unshuffle(planes, 2 // self._in_scale))
+        if self.carry:
+            features = features + self.carry(earlier[0])
+        by_place = functional.interpolate(self.by_place, features.shape[2:], mode="bilinear")
+        gain, bias = by_place.to(features.dtype)
+        features = self.unet(features * (1 + gain) + bias + self.by_exposure(exposure))
+        light = _shuffle(self.head(features).float(), 2 // self._out_scale)
+        with torch.autocast(coarse.device.type, enabled=False):
+            light = light + self._resized(planes[:, :3])
+            if self._last:
+                picture = light * level ** (1 / self._gamma)
+                return (reframe(picture, self._window, self._frame),)
+            coloured = (self.colour @ light.flatten(2)).view(light.shape)
+            return features, light, (coloured[:, None] * self.weights).flatten(1, 2)
+
+    def _linear_estimates(self, coarse: Tensor, filtered: Tensor, *scene: Tensor) -> Tensor:
+        """Seven planes, of which the first three are the best linear guess at the scene."""
+        colour = filtered[:, :3]
+        corrected = colour + self.of_scene.pictures(coarse - self.of_scene(colour))
+        if scene:
+            disagreement = (corrected - colour).mean(1, keepdim=True)
+            return torch.cat([scene[0], 2 * corrected, disagreement], 1)
+        sharper = filtered[:, 3:] - colour.mean(1, keepdim=True)
+        return torch.cat([corrected, corrected - self.of_scene.pictures(coarse), sharper], 1)
+
+    def _resized(self, pictures: Tensor) -> Tensor:
+        if self._in_scale > self._out_scale:
+            return functional.interpolate(pictures, scale_factor=2.0, mode="bilinear")
+        return _shrink(pictures, self._out_scale // self._in_scale)
+
+
+def _shuffle(features: Tensor, factor: int) -> Tensor:
+    return functional.pixel_shuffle(features, factor) if factor > 1 else features
+
+
+def _unshuffle(planes: Tensor, factor: int) -> Tensor:
+    return functional.pixel_unshuffle(planes, factor) if factor > 1 else planes
