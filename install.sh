@@ -11,6 +11,7 @@ readonly UDEV_RULE=/etc/udev/rules.d/69-unlens-basler.rules
 readonly AVAHI_SERVICE=/etc/avahi/services/unlens.service
 readonly HOTSPOT=/etc/NetworkManager/system-connections/unlens-hotspot.nmconnection
 readonly BOOT=/boot/firmware
+readonly BAD_RELEASE=3  # an exit status that tells a card not to try again
 
 usage() {
     cat <<'END'
@@ -111,7 +112,7 @@ install_system_packages() {
     ((${#missing[@]})) || return 0
     say "Installing ${missing[*]}"
     export DEBIAN_FRONTEND=noninteractive
-    dpkg --configure --pending  # finishes what a power cut interrupted
+    dpkg --configure --pending || true  # finishes what a power cut interrupted
     apt-get update -q
     apt-get install -qy --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}"
 }
@@ -140,7 +141,7 @@ build_release() {
         /usr/bin/python3 -m venv --system-site-packages "$release"
         pip_install "$release" "$source" || fail "pip failed, and nothing was changed."
         "$release/bin/python" -Ic 'import unlens_device.cli, cv2, onnxruntime' ||
-            fail "The new release does not load, and nothing was changed."
+            fail "The new release does not load, and nothing was changed." $BAD_RELEASE
     fi
     if [[ -n $basler ]] && ! has_basler "$release"; then
         pip_install "$release" 'pypylon>=26.10'
@@ -194,12 +195,15 @@ write_setup_code() {
 start_service() {
     booted || return 0
     say "Starting the service"
-    systemctl restart unlens.service && return
+    if systemctl restart unlens.service; then
+        systemctl try-restart --no-block unlens-screen.service
+        return
+    fi
     journalctl --unit unlens.service --lines 20 --no-pager >&2
     [[ -n $previous && $previous != "$release" ]] || fail "The service did not start."
     activate "$previous"
     systemctl restart unlens.service
-    fail "The new release did not start, so the previous one runs again."
+    fail "The new release did not start, so the previous one runs again." $BAD_RELEASE
 }
 
 switch_unit() {

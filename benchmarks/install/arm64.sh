@@ -21,8 +21,9 @@ try_release() {
     bootstrap "$1" arm64
     copy_root "$ROOTS/$1-arm64" "$root"
     mkdir "$root/root/unlens"
-    git -C "$REPOSITORY" archive HEAD | tar -xC "$root/root/unlens"
-    echo "== $1, arm64, from the last commit"
+    git -C "$REPOSITORY" ls-files -z --cached --others --exclude-per-directory=.gitignore |
+        tar -cC "$REPOSITORY" --null --ignore-failed-read -T - | tar -xC "$root/root/unlens"
+    echo "== $1, arm64"
     check "installs from a checkout" online "$root" /root/unlens/install.sh --basler --name booth
     check "changes an option with no network" \
         says 'Setup code: +[A-Z0-9-]{8}' offline unlens-install --new-code

@@ -65,7 +65,7 @@ def test_hidden_from_a_python_that_is_not_the_systems(system_packages, monkeypat
 @pytest.mark.parametrize(
     ("raised", "fix"),
     [
-        (f"ValueError({NUMPY_2_ERROR!r})", "pip install numpy==1.24.2 opencv-python-headless"),
+        (f"ValueError({NUMPY_2_ERROR!r})", "opencv-python-headless"),
         ("AttributeError('_ARRAY_API not found')", "pip install numpy==1.24.2"),
         ("ImportError('_libcamera.so: undefined symbol')", "--reinstall python3-picamera2"),
     ],

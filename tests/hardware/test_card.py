@@ -124,6 +124,7 @@ def test_a_card_in_use_changes_only_what_is_asked(card, boot):
     ("spoil", "options", "status", "words"),
     [
         (lambda boot: (boot / "cmdline.txt").unlink(), [], 1, "bootfs"),
+        (lambda boot: (boot / "cmdline.txt").write_text(STOCK, "utf-16"), [], 1, "no root="),
         (lambda boot: (boot / "kernel7l.img").touch(), [], 1, "32-bit"),
         (lambda boot: (boot / "initramfs8").unlink(), [], 1, "older than Bookworm"),
         (lambda boot: os.truncate(boot.parent / WHEEL, 999), [], 1, "not a whole wheel"),

@@ -3,22 +3,36 @@
 import time
 from collections.abc import Callable
 from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import pytest
 
+from tests.device.rigs import until
 from tests.hardware.benches import PATIENCE_S, plain
 from unlens.imaging.raw import develop
+from unlens_device.appliance import Appliance
 from unlens_device.cameras.base import Camera, Exposure
 from unlens_device.cameras.limits import meets
 from unlens_device.cameras.pi import PiCamera
 from unlens_device.cameras.replay import ReplayCamera
 from unlens_device.cameras.sensor import SimulatedSensor
 from unlens_device.cameras.sim import BenchCamera, SimulatedCamera
-from unlens_device.exposure import amount
+from unlens_device.equipment import Given
+from unlens_device.exposure import amount, exposure_of
+from unlens_device.web.app import create_app
+from unlens_device.web.server import WebServer
 from unlens_device.worker import CameraWorker
+from unlens_host.displays.base import Tile
+from unlens_host.plan import parse_plan
+from unlens_host.presets import preset_text
+from unlens_host.remote import RemoteCamera
+from unlens_host.simulator.monitor import SimulatedMonitor
+from unlens_host.simulator.rig import RigCamera
+from unlens_host.station import Station
 
 RED, BLUE = (0.4, 0.1, 0.05), (0.05, 0.1, 0.4)
 
@@ -91,7 +105,44 @@ def borrowed_from_the_worker(request):
             yield Subject(camera, lamp.show)
 
 
-SUBJECTS = [pi, pi_4, basler, simulated, demo_bench, replay, borrowed_from_the_worker]
+def remote_pi(request):
+    bench, state = (
+        request.getfixturevalue("pi_bench"),
+        request.getfixturevalue("tmp_path") / "state",
+    )
+    with Appliance(state, Given("pi")) as appliance:
+        until(appliance.worker.frames.newest)
+        app = create_app(appliance, sign_in=False)
+        app.config["WTF_CSRF_ENABLED"] = False
+        with WebServer(app, "127.0.0.1", 0) as server:
+            yield Subject(RemoteCamera(server.url), bench.show)
+
+
+def simulated_rig(request):
+    monitor = SimulatedMonitor((24, 32), np.random.default_rng(0), window=None)
+    monitor.gamma, monitor.glow = 1, 0
+    no_optics = SimpleNamespace(field=slice(None), light=lambda glowing: glowing)
+
+    def show(light):
+        monitor.prepare([Tile(0, 0, np.uint8(255 * cv2.resize(light, (32, 24))))])
+        monitor.flip()
+        time.sleep(monitor.settle_s)
+
+    yield Subject(RigCamera(SimulatedSensor((48, 64), seed=0), no_optics, monitor), show)
+
+
+def rig_station(request):
+    lamp = Lamp()
+    station = Station("rml", lamp.camera, parse_plan(preset_text("sim").encode(), Path("sim.yaml")))
+    station.open()
+    yield Subject(station, lamp.show)
+
+
+SUBJECTS = [
+    *(pi, pi_4, basler),
+    *(simulated, demo_bench, replay, borrowed_from_the_worker),
+    *(remote_pi, simulated_rig, rig_station),
+]
 
 
 @pytest.fixture(params=SUBJECTS)
@@ -136,7 +187,7 @@ def test_frames_carry_their_true_exposure_and_are_proportional_to_it(subject):
     for wanted in [Exposure(exposure_us=us, gain=g) for us, g in [(15e3, 1), (4e3, 1), (4e3, 3)]]:
         given = subject.camera.configure(wanted)
         frame = subject.camera.capture(PATIENCE_S)
-        assert (frame.exposure_us, frame.gain) == (given.exposure_us, pytest.approx(given.gain))
+        assert meets(given, exposure_of(frame))
         shortest_us, longest_us = subject.camera.exposure_range_us
         assert meets(wanted, given) or shortest_us == longest_us
         rates.append(colour(frame) / (amount(frame) if subject.senses_light else 1))

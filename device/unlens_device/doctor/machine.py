@@ -12,8 +12,9 @@ from pathlib import Path
 
 from unlens_device.doctor.check import Check, ok, problem, warning
 from unlens_device.install import service
+from unlens_device.storage import RESERVE_BYTES
 
-_FULL_BYTES, _LOW_BYTES = 200 * 10**6, 10**9
+_LOW_BYTES = 10**9
 _HOT_CELSIUS = 80  # where a Pi starts to slow down
 _UNDER_VOLTAGE, _SLOWED, _SINCE_BOOT = 0b0001, 0b1110, 16  # bits of `vcgencmd get_throttled`
 _COOL_IT = "Fit a heat sink or fan, and let air into the case."
@@ -72,7 +73,7 @@ def check_disk(state: Path) -> Check:
     finding = f"{free / 1e9:.1f} GB are free for {state}."
     if free >= _LOW_BYTES:
         return ok("Disk", finding)
-    verdict = problem if free < _FULL_BYTES else warning
+    verdict = problem if free < RESERVE_BYTES else warning
     return verdict("Disk", finding, "Download shots from the gallery, then delete them there.")
 
 

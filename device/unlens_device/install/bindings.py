@@ -4,6 +4,7 @@ import importlib
 import importlib.metadata
 import importlib.util
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -15,7 +16,6 @@ SYSTEM_PYTHON = Path("/usr/bin/python3")
 SYSTEM_PACKAGES = Path("/usr/lib/python3/dist-packages")
 INSTALLED_PREFIX = Path("/opt/unlens")
 _APT_INSTALL = "sudo apt install --no-install-recommends"
-_NEED_NUMPY = "opencv-python-headless onnxruntime rawpy tifffile"
 
 
 def import_pylon() -> ModuleType:
@@ -61,7 +61,7 @@ def binary_mismatch(error: Exception) -> CameraError:
     )
     about_numpy = any(word in str(error).lower() for word in ("numpy", "_array_api"))
     if about_numpy and system_numpy and _comes_from_pip("numpy"):
-        fix = f"{_pip()} install numpy=={system_numpy.version} {_NEED_NUMPY}"
+        fix = f"{_pip()} install numpy=={system_numpy.version} {' '.join(_users_of_numpy())}"
     elif _comes_from_pip("picamera2"):
         fix = f"{_pip()} uninstall picamera2"
     else:
@@ -70,6 +70,17 @@ def binary_mismatch(error: Exception) -> CameraError:
         f"picamera2 does not match the libraries beside it (a binary mismatch: {error}).",
         hint=f"Run: {fix}",
     )
+
+
+def _users_of_numpy() -> list[str]:
+    """Named beside an older NumPy, these are taken back to releases that accept it."""
+
+    def needs(package: str) -> list[str]:
+        lines = importlib.metadata.requires(package) or []
+        return [re.split(r"[^\w.-]", line)[0] for line in lines if "extra ==" not in line]
+
+    installed = {found.name.lower() for found in importlib.metadata.distributions()}
+    return [name for name in needs("unlens") if name in installed and "numpy" in needs(name)]
 
 
 def _comes_from_pip(package: str) -> bool:

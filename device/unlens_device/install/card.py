@@ -16,11 +16,12 @@ _ORDINARY_BOOT = [
     "systemd.unit=graphical.target",
     "systemd.wants=kernel-command-line.service",
 ]
+_NAME = r"""[ \t]*['"]?([A-Za-z0-9-]+)['"]?\s*(#|$)"""
 # Where Raspberry Pi Imager keeps its settings: for Bookworm, for Trixie, and in an older form.
 _HOSTNAME_SETTINGS = {
-    "firstrun.sh": r"set_hostname\s+['\"]?([\w-]+)",
-    "user-data": r"^hostname:\s*['\"]?([\w-]+)",
-    "custom.toml": r"^hostname\s*=\s*['\"]([\w-]+)",
+    "firstrun.sh": rf"set_hostname{_NAME}",
+    "user-data": rf"^hostname *:{_NAME}",
+    "custom.toml": rf"^hostname *={_NAME}",
 }
 _WIFI_SETTINGS = {
     "firstrun.sh": r"set_wlan",
@@ -38,6 +39,8 @@ class Card:
                 f"{boot} is not the boot partition of a Raspberry Pi OS card.",
                 hint="Plug the card in again after flashing it, and name the drive called bootfs.",
             )
+        if not any(word.startswith("root=") for word in self._cmdline()[0]):
+            raise InputError("The first line of cmdline.txt names no root=.", hint=_REFLASH)
         if any(boot.glob("kernel7*.img")):
             raise InputError("This card holds a 32-bit system.", hint=_REFLASH)
         if not any(boot.glob("initramfs*")):
@@ -74,19 +77,25 @@ class Card:
         self._hook_into_boot()
 
     def _hook_into_boot(self) -> None:
-        path = self.boot / "cmdline.txt"
-        words = path.read_text(encoding="utf-8-sig").split()  # the Pi reads only the first line
+        words, *unread = self._cmdline()
         if _RUN in words:
             return
         # Imager's first run, if there is one, comes first and has chosen how that boot ends.
         shared = any(word.startswith("systemd.run=") for word in words)
         words += [_RUN] if shared else [_RUN, *_ORDINARY_BOOT]
-        write_atomically(path, " ".join(words).encode() + b"\n")
+        text = "".join(" ".join(line) + "\n" for line in [words, *unread])
+        write_atomically(self.boot / "cmdline.txt", text.encode())
+
+    def _cmdline(self) -> list[list[str]]:
+        """The words of each line. The Pi reads only the first."""
+        return [line.split() for line in self._read("cmdline.txt").strip().split("\n")]
+
+    def _read(self, name: str) -> str:
+        path = self.boot / name
+        return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
 
     def _search(self, patterns: dict[str, str]) -> re.Match[str] | None:
         for name, pattern in patterns.items():
-            if (path := self.boot / name).is_file():
-                text = path.read_text(encoding="utf-8-sig", errors="replace")
-                if match := re.search(pattern, text, re.MULTILINE):
-                    return match
+            if match := re.search(pattern, self._read(name), re.MULTILINE):
+                return match
         return None
