@@ -1,0 +1,131 @@
+"""Datasets that are folders of pictures, as DLMD, PLD and LenslessPiCam publish them."""
+
+import csv
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from unlens.datasets.index import AMBIENT
+from unlens.datasets.listing import LENSED, LENSLESS, File, Item, Listing
+from unlens.datasets.manifest import SPLITS, Split
+from unlens.errors import InputError
+from unlens.imaging.folders import PHOTO_SUFFIXES, images_in, natural_order
+
+PLD_PAIRS = {
+    "rml": ("4x_rml", "4x_undistorted_GT2RML"),
+    "diffuser": ("4x_diffuser", "4x_undistorted_GT2DC"),
+}
+PLD_NUMBERS = {"diffuser": 0, "rml": 1, "lens": 2}
+FOLDER_PAIRS = (
+    ("diffuser", "lensed"),
+    ("lensless", "lensed"),
+    ("diffuser_images", "ground_truth_lensed"),
+    ("diffuser_images_npy", "ground_truth_lensed_npy"),
+    *PLD_PAIRS.values(),
+    ("rml", "undistorted_GT2RML"),
+    ("diffuser", "undistorted_GT2DC"),
+)
+"""The folder of measurements and the folder of targets, in each published layout."""
+SPLIT_LIST = "dataset_{}.csv"
+
+_PLD_NAME = re.compile(r".*img_(\d+)_cam_\d")
+_DLMD_NAME = re.compile(r"im\d+")
+_AMBIENT_PREFIX = "black_background"
+_PLD_TEST, _PLD_VALIDATION, _DLMD_LAST_TEST = 1000, 4000, 1001
+
+
+def list_folders(folder: Path) -> Listing | None:
+    """Where there are two cameras, `folder` may name the measurements of one."""
+    if listing := _list_pair(folder):
+        return listing
+    parts = {split: part for split in SPLITS if (part := _list_pair(folder / split))}
+    if not parts:
+        return _list_pair(folder.parent, only=folder.name)
+    items = [item._replace(split=split) for split, part in parts.items() for item in part.items]
+    first = next(iter(parts.values()))
+    unpaired = sum((part.unpaired for part in parts.values()), start=())
+    return Listing(first.origin, items, unpaired, first.psfs)
+
+
+def _list_pair(root: Path, only: str | None = None) -> Listing | None:
+    for measurements, targets in FOLDER_PAIRS:
+        folders = {LENSLESS: root / measurements, LENSED: root / targets}
+        if only in (None, measurements) and all(path.is_dir() for path in folders.values()):
+            listing = pair_by_id(folders, root)
+            if psf := find_psf(root, "rml" if "rml" in measurements else "diffuser"):
+                listing.psfs[LENSLESS] = psf
+            return listing
+    return None
+
+
+def pair_by_id(folders: Mapping[str, Path], root: Path) -> Listing:
+    """Never by position, so a missing file shifts nothing."""
+    found = {name: _by_id(folder) for name, folder in folders.items()}
+    leader, files = next(iter(found.items()))
+    ambient = {
+        name.removeprefix(_AMBIENT_PREFIX): files.pop(name)
+        for name in list(files)
+        if name.startswith(_AMBIENT_PREFIX)
+    }
+    everywhere = set(files).intersection(*found.values())
+    if not everywhere:
+        first, *others = folders.values()
+        raise InputError(f"{first}: No file here has a partner in {others[-1]}.")
+    names = sorted(everywhere, key=natural_order)
+    origin = "paired folders"
+    if _PLD_NAME.fullmatch(files[names[0]].stem):
+        origin = "PLD"
+    elif all(map(_DLMD_NAME.fullmatch, names)):
+        origin = "DLMD"
+    splits = _listed_splits(root) or _published_splits(origin, names)
+    items = []
+    for name in names:
+        paired: dict[str, File] = {stream: paths[name] for stream, paths in found.items()}
+        if name in ambient:
+            paired[leader + AMBIENT] = ambient[name]
+        items.append(Item(name, paired, splits.get(name, "train") if splits else None))
+    unpaired = set().union(*found.values()) - everywhere
+    return Listing(origin, items, tuple(sorted(unpaired, key=natural_order)))
+
+
+def find_psf(root: Path, pld_camera: str = "diffuser") -> Path | None:
+    """In the dataset's folder, or in the one above a split or a PLD run."""
+    pld_name = f"cam_{PLD_NUMBERS[pld_camera]}"
+    places = [root / "psf", root / "psfs", root.parent / "psf", root.parent / "psfs"]
+    for place in filter(Path.is_dir, places):
+        for path in images_in(place):
+            if "psf" in path.name and pld_name in path.name:
+                return path
+    homes = [root, root.parent] if root.name in SPLITS else [root]
+    plain = (home / f"psf.{kind}" for home in homes for kind in ("tiff", "tif", "png", "npy"))
+    return next(filter(Path.is_file, plain), None)
+
+
+def _by_id(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in images_in(folder, PHOTO_SUFFIXES | {".dng"}):
+        pld_name = _PLD_NAME.fullmatch(path.stem)
+        name = pld_name[1] if pld_name else path.stem
+        if files.setdefault(name, path) != path:
+            raise InputError(f"{path}: It has the same id as {files[name].name}. Remove one.")
+    return files
+
+
+def _listed_splits(root: Path) -> dict[str, Split]:
+    """DLMD's lists name each picture as in im65.jpg.tiff."""
+    splits: dict[str, Split] = {}
+    for split in SPLITS:
+        if (path := root / SPLIT_LIST.format(split)).is_file():
+            lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+            splits |= {row[0].strip().partition(".")[0]: split for row in csv.reader(lines) if row}
+    return splits
+
+
+def _published_splits(origin: str, names: list[str]) -> dict[str, Split]:
+    """The papers' splits, by id. A small sample of a dataset is left whole."""
+    if origin == "PLD" and int(names[-1]) >= _PLD_TEST + _PLD_VALIDATION:
+        held_out = (name for name in names if int(name) < _PLD_TEST + _PLD_VALIDATION)
+        return {name: "test" if int(name) < _PLD_TEST else "validation" for name in held_out}
+    if origin == "DLMD" and len(names) > 2 * _DLMD_LAST_TEST:
+        return {name: "test" for name in names if int(name[2:]) <= _DLMD_LAST_TEST}
+    return {}

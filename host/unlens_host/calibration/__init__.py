@@ -1,0 +1,1 @@
+"""Calibrating a rig, all from patterns on its monitor."""

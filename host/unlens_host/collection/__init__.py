@@ -1,0 +1,1 @@
+"""Collecting a dataset: show, expose, check, store."""

@@ -1,0 +1,1 @@
+"""The rig in a browser, inside the device's web shell."""

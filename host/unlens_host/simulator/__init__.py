@@ -1,0 +1,1 @@
+"""A simulated rig, with the faults of a real one hidden in it for calibration to find."""
