@@ -51,7 +51,7 @@ class Client:
         headers = dict(line.split(": ", 1) for line in lines if line)
         return headers, await self._streams[0].readexactly(int(headers.get("Content-Length", 0)))
 
-    async def api(self, method, path, **fields):
+    async def api(self, method, path, /, **fields):
         _, reply = await self.ask(method, f"/api/v1/{path}", json.dumps(fields).encode())
         return json.loads(reply or "null")
 

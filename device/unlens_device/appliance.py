@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+import cv2
 import numpy as np
 
 from unlens.errors import InputError, UnlensError
@@ -39,6 +40,8 @@ class Appliance:
     def __init__(
         self, state: Path, given: Given, *, kiosk: bool = False, gallery: Path | None = None
     ) -> None:
+        # Work split over cores that the camera and the viewers also need only waits for them.
+        cv2.setNumThreads(max(cv2.getNumberOfCPUs() - 2, 1))
         self.state, self.always_kiosk = state, kiosk
         self._settings = SettingsFile(state / "settings.yaml")
         self.equipment = Equipment(given, CalibrationStore(state / "calibration"))

@@ -144,6 +144,9 @@ class Equipment:
         else:
             raise self._uncalibrated(mode)
         framing = scaled_view(model.view, model.shape, shape_of(psf)) if model else View()
+        # A model's picture is as bright as the exposure makes it, which only a replay leaves alone.
+        exposed = not (self.spec or "").startswith("replay:")
+        framing = framing.model_copy(update={"auto_brightness": exposed})
         return Optics(mode, psf, framing, dark, model=model, stack=stack)
 
     def _uncalibrated(self, mode: SensorMode) -> UnlensError:

@@ -36,6 +36,7 @@ class Settings(Versioned):
     focus: float = Field(default=0.5, ge=0, le=1)
     """From the first PSF of a depth stack to the last."""
 
+    zoom: float = Field(default=1.0, ge=1, le=6)
     quarter_turns: int = Field(default=0, ge=0, le=3)
     mirror: bool = False
     white_balance: tuple[Gain, Gain, Gain] = (1.0, 1.0, 1.0)

@@ -197,9 +197,9 @@ def test_the_booth_marks_a_stale_picture_and_reconnects_without_a_reload(
     page.evaluate("window.neverReloaded = true")
     expect_state(page, "picture", "live")
     expect(page.get_by_text("No picture is stored.")).to_be_visible()
-    code = cv2.resize(decode(page.locator("#qr-code").screenshot()), (500, 500))
+    code = cv2.resize(decode(page.locator("#invitation img").screenshot()), (500, 500))
     address = cv2.QRCodeDetector().detectAndDecode(np.pad(code[..., 0], 40, constant_values=255))[0]
-    assert address.endswith(f":{port}/booth") and "127.0.0.1" not in address
+    assert address.endswith(f":{port}") and "127.0.0.1" not in address
     for size in PHONE, DESKTOP:
         page.set_viewport_size(size)
         look_at(page, "booth")

@@ -13,7 +13,7 @@ from unlens.imaging.resize import resize
 from unlens.imaging.write import encode_npy, encode_png
 from unlens_device.calibration.capture import capture_psf
 from unlens_device.calibration.store import CalibrationStore
-from unlens_device.calibration.verdict import judge_psf
+from unlens_device.calibration.verdict import is_usable, judge_psf
 from unlens_device.cameras.base import Exposure
 from unlens_device.cameras.sim import BenchCamera
 from unlens_device.equipment import Given
@@ -75,6 +75,12 @@ def test_published_psfs_pass_and_fail_once_spoilt(real_data, name):
     assert judge_psf(psf / psf.max()) == []
     for code, capture in spoilt.items():
         assert code in [finding.code for finding in judge_psf(capture / capture.max())]
+
+
+def test_an_even_glow_is_called_stray_light_and_cannot_be_kept():
+    glow = np.full((50, 80, 3), 0.7, np.float32)
+    assert [finding.code for finding in judge_psf(glow)] == ["stray-light"]
+    assert not is_usable(glow, judge_psf(glow))
 
 
 def test_bracketing_measures_the_faint_parts_far_better_than_one_frame(psf):

@@ -1,7 +1,7 @@
 """The live picture: its routes, its settings, and what happens when the camera goes away."""
 
-import dataclasses
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -61,6 +61,12 @@ def test_turning_and_mirroring(api):
     upright = api.fresh_picture()
     api("PATCH", "settings", {"quarter_turns": 1, "mirror": True})
     assert likeness(api.fresh_picture(), upright.transpose(1, 0, 2)) > 0.97
+
+
+def test_zoom_keeps_the_middle(api):
+    whole = api.fresh_picture()
+    api("PATCH", "settings", {"zoom": 2})
+    assert likeness(api.fresh_picture(), whole[12:38, 20:60]) > 0.95
 
 
 def test_white_balance_makes_a_tinted_card_grey(api, device):
@@ -179,7 +185,7 @@ def test_a_slow_board_gets_the_largest_size_that_holds_ten_frames_a_second(secon
 
 
 def test_a_model_too_slow_for_the_board_gives_way_unless_it_is_asked_for():
-    model = dataclasses.make_dataclass("Model", ["shape"])((50, 80))
+    model = SimpleNamespace(shape=(50, 80), working_shape=(50, 80))
     optics, sizer = Optics(None, np.empty((50, 80, 3)), View(), model=model), Sizer()
     for cost_s in 3, 0.01, 0.01, 0.01, 0.01:  # only its first run is slow
         sizer.record(sizer.recipe(optics, Settings()), cost_s)

@@ -83,7 +83,15 @@ def test_every_route_declares_a_role_and_one_that_does_not_is_refused(app):
 
 
 def test_only_the_way_in_is_open_to_strangers(app):
-    ways_in = {"/welcome", "/sign-in", "/sign-out", "/healthz", "/certificate.pem", "/booth"}
+    ways_in = {
+        "/welcome",
+        "/sign-in",
+        "/sign-out",
+        "/healthz",
+        "/certificate.pem",
+        "/booth",
+        "/api/v1/booth",
+    }
     assert {path for _, path, role in routes(app) if role is Role.ANYONE} == ways_in
     for method, path, role in routes(app):
         if role > Role.ANYONE:
@@ -113,7 +121,7 @@ def test_a_visitor_to_a_booth_watches_in_clear_and_leaves_no_trace(app):
     for path in "/booth", "/api/v1/status", "/api/v1/booth":
         reply = visitor.open("GET", path)
         assert (reply.status_code, reply.headers.get("Set-Cookie")) == (200, None)
-    assert reply.json["url"] == f"{PLAIN}/booth"
+    assert reply.json["url"] == PLAIN
     assert "camera" not in visitor.open("GET", "/api/v1/status").json
     assert visitor.open("GET", "/api/v1/shots").status_code == 403
 

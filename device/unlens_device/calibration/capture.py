@@ -15,6 +15,7 @@ from unlens_device.exposure import (
     SATURATED,
     TIMEOUT_S,
     amount,
+    brightness,
     exposure_of,
     find_exposure,
     saturated_share,
@@ -23,6 +24,7 @@ from unlens_device.exposure import (
 PSF_PEAK = 0.8
 BRACKET = 1, 4, 16
 FRAMES_PER_STEP = 6
+_DIMMEST_PEAK = 0.1
 
 
 class PsfCapture(NamedTuple):
@@ -52,12 +54,14 @@ def capture_psf(
     longest_us = min(camera.exposure_range_us[1], LONGEST_AUTOMATIC_US)
     longer = [us for factor in BRACKET[1:] if (us := shortest.exposure_us * factor) <= longest_us]
     times_us = [shortest.exposure_us, *longer]
+    # With nothing to see, the exposure is at its longest, and averaging would only delay the news.
+    count = FRAMES_PER_STEP if brightness(camera.capture(TIMEOUT_S), 1) > _DIMMEST_PEAK else 1
 
     light, weight = np.zeros((2, *shape, 3), np.float32)
     for step, time_us in enumerate(times_us):
         camera.configure(Exposure(exposure_us=time_us, gain=shortest.gain))
-        for index in range(FRAMES_PER_STEP):
-            progress(step * FRAMES_PER_STEP + index, len(times_us) * FRAMES_PER_STEP)
+        for index in range(count):
+            progress(step * count + index, len(times_us) * count)
             frame = camera.capture(TIMEOUT_S)
             if step == index == 0:
                 exposure, clipped = exposure_of(frame), saturated_share(frame)

@@ -11,6 +11,7 @@ from unlens.imaging.resize import resize
 # Set between the values of published PSFs and those of the same PSFs spoilt on purpose.
 MOST_CLIPPED = 1e-4
 LEAST_CONTRAST = 0.02
+LEAST_GLOW = 0.2
 MOST_BACKGROUND = 0.5
 MOST_AT_EDGE = 0.6
 MOST_OFF_CENTRE = 0.4
@@ -25,7 +26,7 @@ Code = Literal["blank", "saturated", "stray-light", "cut-off", "out-of-focus"]
 _ADVICE: dict[Code, str] = {
     "blank": "Uncover the mask, switch the point source on and aim it at the camera.",
     "saturated": "Dim the point source, or move it further away.",
-    "stray-light": "Darken the room, seal any gap around the mask, and give it an aperture.",
+    "stray-light": "Switch the room's light off, and seal any gap around the mask.",
     "cut-off": "Centre the point source. If the pattern still overflows, narrow the aperture.",
     "out-of-focus": "Use a smaller source, and move the mask until the sharpness meter peaks.",
 }
@@ -35,11 +36,6 @@ class Finding(NamedTuple):
     code: Code
     problem: str
     advice: str
-
-    @property
-    def fatal(self) -> bool:
-        """The others only make the picture worse."""
-        return self.code in ("blank", "saturated")
 
 
 class Readings(NamedTuple):
@@ -82,6 +78,11 @@ def judge_psf(capture: Image, clipped: float = 0.0) -> list[Finding]:
     return [Finding(code, problem, _ADVICE[code]) for code, problem in problems.items()]
 
 
+def is_usable(capture: Image, findings: list[Finding]) -> bool:
+    """Other faults only make the picture worse."""
+    return not is_blank(capture) and all(finding.code != "saturated" for finding in findings)
+
+
 def is_blank(capture: Image) -> bool:
     return bool(np.ptp(_blurred(capture.max(axis=2), 1)) < LEAST_CONTRAST)
 
@@ -90,6 +91,8 @@ def _problems(capture: Image, clipped: float) -> dict[Code, str]:
     if clipped > MOST_CLIPPED:
         return {"saturated": f"Saturated: {clipped:.2%} of the sensor is at full scale."}
     if is_blank(capture):
+        if capture.mean() > LEAST_GLOW:
+            return {"stray-light": "Stray light: there is only an even glow, with no pattern."}
         return {"blank": "Blank: no point source can be seen."}
     readings = measure_psf(capture)
     problems: dict[Code, str] = {}

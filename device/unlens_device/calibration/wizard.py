@@ -15,7 +15,7 @@ from unlens.imaging.read import decode_frame
 from unlens.imaging.resize import fit_within
 from unlens_device.calibration.capture import PSF_PEAK, average, capture_psf
 from unlens_device.calibration.store import Calibration, CalibrationRecord, fit_psf, full_shape
-from unlens_device.calibration.verdict import Finding, is_blank, judge_psf, measure_psf
+from unlens_device.calibration.verdict import Finding, is_blank, is_usable, judge_psf, measure_psf
 from unlens_device.cameras.base import Exposure, SensorMode
 from unlens_device.errors import BusyError
 from unlens_device.exposure import brightness, find_exposure, histogram
@@ -38,7 +38,7 @@ class Draft:
 
     @property
     def usable(self) -> bool:
-        return self.capture is not None and not any(finding.fatal for finding in self.findings)
+        return self.capture is not None and is_usable(self.capture, self.findings)
 
     def verdict(self) -> dict[str, Any]:
         return {"usable": self.usable, "findings": [found._asdict() for found in self.findings]}

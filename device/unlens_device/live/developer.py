@@ -12,7 +12,7 @@ from unlens.frame import Frame
 from unlens.imaging.psf import psf_at
 from unlens.imaging.raw import develop
 from unlens.imaging.resize import resize
-from unlens.imaging.view import View
+from unlens.imaging.view import Crop, View
 from unlens.progress import Progress, ignore_progress
 from unlens.recon.base import Reconstructor
 from unlens.recon.methods import build_method
@@ -50,6 +50,7 @@ class Optics:
 class Look(Record):
     """The operator's changes to a picture, on top of the camera's framing."""
 
+    zoom: float = 1.0
     quarter_turns: int = 0
     mirror: bool = False
     white_balance: tuple[Gain, Gain, Gain] = (1.0, 1.0, 1.0)
@@ -89,6 +90,12 @@ def scaled_view(view: View, old: Shape, new: Shape) -> View:
     return view.model_copy(update={"crop": tuple(map(round, view.crop * scales))})
 
 
+def _zoomed(crop: Crop | None, shape: Shape, zoom: float) -> Crop:
+    top, bottom, left, right = crop or (0, shape[0], 0, shape[1])
+    rows, columns = (int(side * (1 - 1 / zoom) / 2) for side in (bottom - top, right - left))
+    return top + rows, bottom - rows, left + columns, right - columns
+
+
 class Developer:
     def __init__(
         self, optics: Optics, recipe: Recipe, look: Look, reconstruct: Reconstructor
@@ -98,13 +105,14 @@ class Developer:
             None if light is None else resize(light, recipe.shape)
             for light in (optics.dark, optics.ambient)
         )
-        if recipe.method == "learned" and optics.model:
-            # A model has learnt its camera's colours.
-            view = optics.model.view
-        else:
-            view = scaled_view(optics.framing, shape_of(optics.psf), recipe.shape)
-            view = view.model_copy(update={"gains": look.white_balance, "auto_brightness": True})
-        self.view = view.model_copy(update={"gamma": view.gamma * look.gamma})
+        view = scaled_view(optics.framing, shape_of(optics.psf), recipe.shape)
+        changes = {
+            "crop": _zoomed(view.crop, recipe.shape, look.zoom),
+            "gamma": view.gamma * look.gamma,
+        }
+        if recipe.method != "learned":  # a model has learnt its camera's colours
+            changes |= {"gains": look.white_balance, "auto_brightness": True}
+        self.view = view.model_copy(update=changes)
 
     def __call__(self, frame: Frame) -> Picture8:
         return self.render(self.reconstruct(frame, develop(frame, self.recipe.shape)))

@@ -1,6 +1,7 @@
 """Choosing a live recipe that this machine can run ten times a second."""
 
 from collections import deque
+from math import prod
 
 from unlens.arrays import shape_of
 from unlens.imaging.resize import fit_within
@@ -36,7 +37,8 @@ class Sizer:
             method = "wiener"  # a model has one distance
         if method == "learned":
             if optics.model:
-                return Recipe(method=method, shape=optics.model.shape)
+                full, working = optics.model.shape, optics.model.working_shape
+                return Recipe(method=method, shape=full if prod(full) <= MOST_PIXELS else working)
             method = "wiener"
         stack, steps = optics.stack, max(focus_steps(optics), 1)
         return Recipe(
@@ -58,5 +60,5 @@ class Sizer:
         if recipe.method == "learned":
             self.model_is_slow = True
         else:
-            affordable = int(recipe.shape[0] * recipe.shape[1] * BUDGET_S / cost_s)
+            affordable = int(prod(recipe.shape) * BUDGET_S / cost_s)
             self._most_pixels[recipe.method] = max(affordable, FEWEST_PIXELS)

@@ -24,7 +24,7 @@ def visitor_url() -> str | None:
     if is_loopback(host) or host in own_names():
         host = _own_address() or own_names()[0]
     port = f":{asked.port}" if asked.port else ""
-    return f"http://{f'[{host}]' if ':' in host else host}{port}/booth"
+    return f"http://{f'[{host}]' if ':' in host else host}{port}"
 
 
 def _own_address() -> str | None:

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-MOST_WAITING = {"audience": 120, "staff": 24}
-"""A viewer waiting for a frame holds one of the server's threads."""
+MOST_WAITING = {"audience": 120, "staff": 144}
+"""A lane closes when this many wait in all lanes, since each holds one of the server's threads."""
 
 PROCESSOR_SHARE = 0.15
 """Of one core, for each lane. Python runs one thread at a time, so this comes off the pipeline."""
@@ -22,7 +22,7 @@ class Crowd:
     """
 
     def __init__(self) -> None:
-        self._places = {lane: threading.Semaphore(most) for lane, most in MOST_WAITING.items()}
+        self._waiting = 0
         self._next_turn_s = dict.fromkeys(MOST_WAITING, 0.0)
         self._costs_s = deque([0.0005], maxlen=31)
         self._thread = threading.local()
@@ -31,14 +31,16 @@ class Crowd:
     @contextmanager
     def turn(self, lane: str) -> Iterator[bool]:
         """Wait for a turn. Gives False at once if the lane is full."""
-        if not self._places[lane].acquire(blocking=False):
-            yield False
-            return
+        with self._lock:
+            admitted = self._waiting < MOST_WAITING[lane]
+            self._waiting += admitted
         try:
-            time.sleep(self._book(lane))
-            yield True
+            if admitted:
+                time.sleep(self._book(lane))
+            yield admitted
         finally:
-            self._places[lane].release()
+            with self._lock:
+                self._waiting -= admitted
 
     def _book(self, lane: str) -> float:
         # Between two turns a thread has done all the work of a request, parsing and TLS included.

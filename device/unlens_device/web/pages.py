@@ -1,7 +1,7 @@
 """The device's pages."""
 
 import segno
-from flask import Blueprint, redirect, render_template, url_for
+from flask import Blueprint, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from unlens_device.simulation.check import EXPECTED_DB
@@ -26,11 +26,16 @@ NAVIGATION = (
 def live() -> ResponseReturnValue:
     if appliance().kiosk and not can(Role.VIEWER):
         return redirect(url_for(".booth"))
-    if can(Role.OPERATOR) and appliance().optics() is None and appliance().equipment.is_new():
+    if appliance().optics() is None and appliance().equipment.is_new() and not _only_views():
         return redirect(url_for(".setup"))
     given = appliance().equipment.given
     expected_db = None if given.model or given.psfs else EXPECTED_DB
     return render_template("live.html", expected_db=expected_db)
+
+
+def _only_views() -> bool:
+    """Someone who is not signed in may yet be the owner."""
+    return g.user is not None and not can(Role.OPERATOR)
 
 
 @routes.get("/gallery")
@@ -53,8 +58,9 @@ def booth() -> str:
 
 
 @routes.get("/api/v1/booth")
-@requires(Role.VISITOR)
+@requires(Role.ANYONE)
 def invitation() -> Json:
+    """Public, so that the device's own screen can show its address before anyone has signed in."""
     url = visitor_url()
     code = url and segno.make_qr(url).svg_data_uri(border=2, light="#fff", omitsize=True)
     return {"url": url, "qr_code": code}
@@ -78,6 +84,7 @@ def examine() -> list[Json]:
     from unlens_device.doctor import CameraStatus, run_checks
 
     device = appliance()
-    camera = CameraStatus(str(device.worker.mode or "The camera"), device.worker.error)
+    label = device.cameras().get(device.equipment.spec or "", "The camera")
+    camera = CameraStatus(label, device.worker.error)
     checks = run_checks(device.state, camera=camera, model=device.equipment.given.model)
     return [check.model_dump() for check in checks]

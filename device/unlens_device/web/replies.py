@@ -4,7 +4,7 @@ import errno
 from collections.abc import Callable
 from typing import TypeVar
 
-from flask import Response, jsonify, make_response, render_template, request
+from flask import Response, g, jsonify, make_response, render_template, request
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException
 
@@ -12,8 +12,8 @@ from unlens.errors import CameraError, InputError, UnlensError
 from unlens.formats import RecordT, parse
 from unlens_device.errors import BusyError, NotFoundError, StorageError
 from unlens_device.latest import Latest
-from unlens_device.web.access import Role, is_loopback
-from unlens_device.web.context import can, shell
+from unlens_device.web.access import is_loopback
+from unlens_device.web.context import shell
 from unlens_device.web.guards import wants_json
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ def long_poll(
     except ValueError:
         raise InputError("after: it must be a whole number.") from None
     own_screen = shell().policy.on_network and is_loopback(request.remote_addr or "")
-    with shell().crowd.turn("staff" if own_screen or can(Role.VIEWER) else "audience") as admitted:
+    with shell().crowd.turn("staff" if own_screen or g.user else "audience") as admitted:
         found = latest.wait(after, LONGEST_POLL_S) if admitted else None
     if found is None:
         retry = {} if admitted else {"Retry-After": "1"}

@@ -23,7 +23,7 @@ from unlens_device.web.tls import own_names
 
 log = logging.getLogger(__name__)
 
-THREADS = sum(MOST_WAITING.values()) + 32
+THREADS = max(MOST_WAITING.values()) + 32
 SILENCE_S = 10
 _TLS_HANDSHAKE = b"\x16"
 

@@ -34,7 +34,7 @@ def psf_picture(psf: Image) -> Response:
 
 def _pattern_jpeg(pattern: Image) -> bytes:
     """With the faint parts lifted, or a few bright pixels would be all there is to see."""
-    white = max(float(np.quantile(pattern, 0.999)), 0.05)
+    white = max(float(np.quantile(pattern, 0.999)), 2 * float(pattern.mean()), 0.05)
     return encode_jpeg(View(gamma=1.8).render(pattern / white))
 
 

@@ -19,8 +19,8 @@ function show(status) {
 function invite({ url, qr_code }) {
   $("invitation").hidden = !url;
   if (!url) return;
-  $("qr-code").src = qr_code;
-  $("address").textContent = url.replace("http://", "");
+  for (const image of document.querySelectorAll(".qr-code")) image.src = qr_code;
+  for (const text of document.querySelectorAll(".address")) text.textContent = url.replace("http://", "");
 }
 
 // A hundred phones ask for these, so they ask seldom.

@@ -75,5 +75,6 @@ export function bindLook() {
   action($("mirror"), () => settings.change({ mirror: !settings.value.mirror }));
   action($("balance"), async () => settings.take(await api("POST", "/api/v1/white-balance")));
   action($("unbalance"), () => settings.change({ white_balance: [1, 1, 1], gamma: 1 }));
+  bindSlider(settings, "zoom", (zoom) => `${zoom.toFixed(1)}×`);
   bindSlider(settings, "gamma", (gamma) => (gamma === 1 ? "off" : gamma.toFixed(1)));
 }

@@ -9,10 +9,17 @@ export const simulatorFollowers = [];
 
 let calibration;
 
-function showProblem(text, needsSetup) {
+function showProblem(text, { camera_ok, calibration } = {}) {
   $("problem").hidden = !text;
   $("problem-text").textContent = text ?? "";
-  $("problem").querySelector("a").hidden = !needsSetup;
+  $("to-setup").hidden = camera_ok === undefined || Boolean(calibration);
+  $("to-doctor").hidden = camera_ok !== false;
+}
+
+function showOutage(error) {
+  showProblem(error.message);
+  for (const stat of document.querySelectorAll(".stats dd")) stat.textContent = "–";
+  $("shutters").disabled = true;
 }
 
 function showScore({ psnr }, method) {
@@ -27,7 +34,7 @@ function fitStage() {
 }
 
 async function show(status) {
-  showProblem(status.problem, !status.calibration);
+  showProblem(status.problem, status);
   $("fps").textContent = status.live ? `${status.fps.toFixed(status.fps < 10 ? 1 : 0)} fps` : "–";
   $("latency").textContent = status.live ? `${Math.round(status.latency_ms)} ms` : "–";
   $("size").textContent = status.live ? `${status.shape[1]}×${status.shape[0]}` : "–";
@@ -56,5 +63,5 @@ async function show(status) {
 watch($("picture"), "/api/v1/live");
 watch($("raw"), "/api/v1/raw", { maxFps: 20, onFrame: fitStage });
 watch($("scene"), "/api/v1/simulator/scene", { maxFps: 20 });
-poll("/api/v1/status", 500, show, (error) => showProblem(error.message));
+poll("/api/v1/status", 500, show, showOutage);
 $("picture").ondblclick = () => $("picture").parentElement.requestFullscreen?.();
