@@ -35,6 +35,7 @@ class LiveNetwork(Record):
     check_scale: Literal[1, 2] = 2
     """Later passes check the picture at the working size, or at half of it."""
     check_modes: int = Field(default=3, ge=1, le=8)
+    """A check at half size allows for this many modes of a PSF that varies over the field."""
 
 
 class Training(Record):

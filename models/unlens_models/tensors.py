@@ -58,6 +58,10 @@ def size_of(pictures: Tensor) -> Shape:
     return int(pictures.shape[-2]), int(pictures.shape[-1])
 
 
+def halved(shape: Shape) -> Shape:
+    return shape[0] // 2, shape[1] // 2
+
+
 def from_image(image: Image) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(np.moveaxis(image, -1, -3)))
 

@@ -34,6 +34,7 @@ Phase = Callable[[str], AbstractContextManager[Progress]]
 
 MIN_SIDE = 32
 _MAX_FITTED_PAIRS = 300
+_PSF_MODES = 8
 _FIT_SHARE, _DESIGN_SHARE = 0.2, 0.1
 _DESIGN_BATCH = 32
 _EXPORT_SECONDS_A_PASS = 20
@@ -97,7 +98,7 @@ class LiveRun:
         trainer = Trainer(task, self.checkpoints, training.seed)
         with self.phase("Training") as progress:
             tally = trainer.run(self._training_budget(), progress)
-        fitted = simulator.twin.psfs()[0].clamp(min=0).movedim(0, -1).cpu().numpy()
+        fitted = simulator.twin.psf().clamp(min=0).movedim(0, -1).cpu().numpy()
         return Trained(
             task,
             tally,
@@ -130,8 +131,7 @@ class LiveRun:
         )
 
     def _fit(self, measurements: Tensor, targets: Tensor) -> FittedCamera:
-        # More PSF modes fit better, but each costs three FFTs in every simulated pair.
-        camera = FittedCamera.unfitted(measurements, targets, self._psf, 8 if self._roomy else 3)
+        camera = FittedCamera.unfitted(measurements, targets, self._psf, _PSF_MODES)
         parts = torch.nn.ModuleList([camera.twin, camera.hidden])
         if saved := self.checkpoints.load("camera"):
             parts.load_state_dict(saved)

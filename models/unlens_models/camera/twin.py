@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from unlens.arrays import Shape
 from unlens.recon.extension import Extension
-from unlens_models.tensors import Box, enlarge, reframe, size_of
+from unlens_models.tensors import Box, enlarge, halved, reframe, size_of
 
 _SMOOTH_CELLS = 9, 14
 
@@ -22,6 +22,7 @@ class Twin(nn.Module):
     """
 
     measured_psf: Tensor
+    psf_step: Tensor
     polynomials: Tensor
 
     def __init__(self, psf: Tensor, field: Box, modes: int = 1) -> None:
@@ -30,10 +31,13 @@ class Twin(nn.Module):
         usual = Extension(self.shape).grid
         self.grid: Shape = max(usual[0], field.height), max(usual[1], field.width)
         self.register_buffer("measured_psf", psf)
-        self.register_buffer("polynomials", _polynomials(field.shape)[:modes, None])
+        # Bright spots need large steps, and the dark parts between them fine ones.
+        nearby_peak = functional.max_pool2d(psf, 3, stride=1, padding=1)
+        self.register_buffer("psf_step", 2 * psf.mean() + nearby_peak / 3)
+        self.register_buffer("polynomials", _polynomials(halved(field.shape))[:modes])
         # Each parameter is a change from the ideal camera, scaled so that 0.01 is a small step.
         self.psf_change = nn.Parameter(torch.zeros_like(psf))
-        self.variation = nn.Parameter(torch.zeros(modes - 1, 1, *self.shape))
+        self.variation = nn.Parameter(torch.zeros(modes - 1, *halved(self.shape)))
         self.flat_field = nn.Parameter(torch.zeros(self.shape))
         self.colour_change = nn.Parameter(torch.zeros(3, 3))
         self.scene_shading = nn.Parameter(torch.zeros(3, *_SMOOTH_CELLS))
@@ -44,40 +48,56 @@ class Twin(nn.Module):
         self.shoulder = nn.Parameter(torch.zeros(()))
 
     def forward(self, scene: Tensor) -> Tensor:
-        spectra = torch.fft.rfft2(self.weighted(scene), self.grid).unflatten(1, (self.modes, 3))
-        blurred = torch.fft.irfft2((spectra * torch.fft.rfft2(self.kernels())).sum(1), self.grid)
-        seen = blurred[..., : self.shape[0], : self.shape[1]]
-        stray = 0.2 * enlarge(self.stray_light, self.shape)
-        return (seen + stray) * self.sensor_gain()
+        scene = (self.colour() @ scene.flatten(2)).view(scene.shape) * self.shading()
+        seen = torch.fft.rfft2(scene, self.grid) * torch.fft.rfft2(self.kernels())
+        seen = torch.fft.irfft2(seen, self.grid)[..., : self.shape[0], : self.shape[1]]
+        if self.modes > 1:
+            seen = seen + self._variation(functional.avg_pool2d(scene, 2))
+        return (seen + 0.2 * enlarge(self.stray_light, self.shape)) * self.sensor_gain()
 
-    def weighted(self, scene: Tensor) -> Tensor:
-        """The scene as each PSF mode sees it: modes × RGB channels."""
-        coloured = (self.colour() @ scene.flatten(2)).view(scene.shape)
-        return (coloured[:, None] * self.weights()).flatten(1, 2)
+    def _variation(self, scene: Tensor) -> Tensor:
+        """At half size, which costs a quarter and loses only the finest detail of a small term."""
+        height, width = (-(-side // 2) for side in self.shape)
+        grid = size_of(kernels := self.variation_kernels())
+        total = sum(
+            torch.fft.rfft2(scene * polynomial, grid) * response
+            for polynomial, response in zip(
+                self.polynomials[1:], torch.fft.rfft2(kernels), strict=True
+            )
+        )
+        change = enlarge(
+            torch.fft.irfft2(total, grid)[..., :height, :width], (2 * height, 2 * width)
+        )
+        return change[..., : self.shape[0], : self.shape[1]]
 
     def colour(self) -> Tensor:
         return torch.eye(3, device=self.colour_change.device) + self.colour_change
 
-    def weights(self) -> Tensor:
-        return self.polynomials * enlarge(self.scene_shading, self.field.shape).exp()
+    def shading(self) -> Tensor:
+        return enlarge(self.scene_shading, self.field.shape).exp()
 
     def sensor_gain(self) -> Tensor:
         shading = enlarge(self.sensor_shading, self.shape) + self.log_brightness
         return shading.exp() * (1 + 0.02 * self.flat_field)
 
-    def psfs(self) -> Tensor:
-        """Modes × RGB. The first is the PSF in the middle of the field."""
-        # Bright spots need large steps, and the dark parts between them fine ones.
-        nearby_peak = functional.max_pool2d(self.measured_psf, 3, stride=1, padding=1)
-        step = 2 * self.measured_psf.mean() + nearby_peak / 3
-        middle = self.measured_psf + step * self.psf_change
-        return torch.cat([middle[None], step * self.variation / 2])
+    def psf(self) -> Tensor:
+        """In the middle of the field."""
+        return self.measured_psf + self.psf_step * self.psf_change
 
     def kernels(self) -> Tensor:
-        """The PSFs, placed to take the field from the grid's corner to the sensor at the corner."""
-        on_grid = reframe(self.psfs(), Box.frame(self.shape), Box.frame(self.grid))
+        """The PSF, placed to take the field from the grid's corner to the sensor at the corner."""
+        return self._placed(self.psf(), scale=1)
+
+    def variation_kernels(self) -> Tensor:
+        """The same for the other modes, which are grey and at half size."""
+        step = 2 * functional.avg_pool2d(self.psf_step, 2).mean(0)
+        return self._placed(step * self.variation, scale=2)
+
+    def _placed(self, psfs: Tensor, scale: int) -> Tensor:
+        grid = self.grid[0] // scale, self.grid[1] // scale
         shift = self.field.top - self.shape[0] // 2, self.field.left - self.shape[1] // 2
-        return on_grid.roll(shift, (-2, -1))
+        on_grid = reframe(psfs, Box.frame(size_of(psfs)), Box.frame(grid))
+        return on_grid.roll((shift[0] // scale, shift[1] // scale), (-2, -1))
 
     def gamma(self) -> Tensor:
         return self.log_gamma.exp()

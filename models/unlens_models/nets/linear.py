@@ -35,7 +35,7 @@ class WienerDesign:
     def __init__(self, twin: Twin, sample: Exposures) -> None:
         self._twin, grid = twin, twin.grid
         self._margins = Extension(twin.shape, grid).margins
-        self._transfer = torch.fft.rfft2(twin.kernels()[0])
+        self._transfer = torch.fft.rfft2(twin.kernels())
         level = level_of(sample.measurement)
         noise = (sample.measurement - twin(sample.scene)) / twin.sensor_gain() / level
         noise_power, scene_power = (_radial_power(x, grid) for x in (noise, sample.scene / level))

@@ -52,9 +52,10 @@ def build_live_model(
 
 
 def _forward_filter(twin: Twin, spec: LiveNetwork, index: int) -> Filter:
-    kernels = twin.kernels()[: spec.check_modes].flatten(0, 1)
+    kernels = twin.kernels()
     if spec.check_scale == 2:
-        kernels = half_size_kernels(kernels)
+        variation = twin.variation_kernels()[: spec.check_modes - 1].repeat_interleave(3, 0)
+        kernels = torch.cat([half_size_kernels(kernels), variation])
     taps = [(plane, plane % 3) for plane in range(len(kernels))]
     shape = twin.shape[0] // spec.check_scale, twin.shape[1] // spec.check_scale
     return Filter((f"weighted{index - 1}", f"predicted{index}"), kernels, taps, shape)
@@ -132,7 +133,9 @@ class Pass(Stage):
         self.head.weight.data *= 0.1
         if not self._last:
             self.register_buffer("colour", twin.colour())
-            weights = _shrink(twin.weights()[: spec.check_modes], spec.check_scale)
+            weights = _shrink(twin.shading(), spec.check_scale)[None]
+            if spec.check_scale == 2:
+                weights = weights * twin.polynomials[: spec.check_modes, None]
             self.register_buffer("weights", weights.half().float())
 
     def forward(
