@@ -24,9 +24,9 @@ from unlens.progress import progress_bar
 from unlens.protocols import PROTOCOLS
 from unlens.recon.wiener import Wiener
 from unlens_models.export import export
+from unlens_models.live.run import LiveRun, Trained
 from unlens_models.recipe import Recipe, load_recipe
 from unlens_models.tensors import to_image
-from unlens_models.train import LiveRun, Trained
 
 _SIMULATED_SHAPE = 150, 240
 _SHEET_ROWS = 6

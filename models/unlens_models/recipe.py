@@ -1,41 +1,15 @@
 """Recipes: which model to train, and how."""
 
 from pathlib import Path
-from typing import Literal, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from unlens.errors import InputError, naming
 from unlens.formats import Record, parse
+from unlens_models.live.spec import LiveNetwork
 
 RECIPES = Path(__file__).with_name("recipes")
-
-
-class PassShape(Record):
-    """A UNet's width at each level, and its residual blocks there going down and coming up."""
-
-    widths: tuple[PositiveInt, ...] = Field(min_length=1, max_length=4)
-    down: tuple[NonNegativeInt, ...]
-    up: tuple[NonNegativeInt, ...]
-
-    @model_validator(mode="after")
-    def _one_count_for_each_level(self) -> Self:
-        if not len(self.widths) == len(self.down) == len(self.up) + 1:
-            raise ValueError("down needs a number for each width, and up one fewer")
-        return self
-
-
-class LiveNetwork(Record):
-    kind: Literal["wiener-unet"] = "wiener-unet"
-    passes: tuple[PassShape, ...] = Field(min_length=1, max_length=8)
-    max_pixels: int = Field(default=36_000, ge=1024)
-    """Measurements are shrunk by a whole factor until they have at most this many."""
-    coarse_cosines: int = Field(default=800, ge=16, le=4096)
-    check_scale: Literal[1, 2] = 2
-    """Later passes check the picture at the working size, or at half of it."""
-    check_modes: int = Field(default=3, ge=1, le=8)
-    """A check at half size allows for this many modes of a PSF that varies over the field."""
 
 
 class Training(Record):

@@ -23,8 +23,8 @@ from unlens_models.camera.photos import PhotoPool
 from unlens_models.camera.simulator import Exposures, FittedSimulator, IdealSimulator, Simulator
 from unlens_models.checkpoints import Checkpoints
 from unlens_models.data import PairStore, split_for_validation
-from unlens_models.live_task import LiveTask
-from unlens_models.nets.live import build_live_model
+from unlens_models.live.network import build_live_model
+from unlens_models.live.task import LiveTask
 from unlens_models.recipe import Recipe
 from unlens_models.tensors import Dice, best_device, from_image
 from unlens_models.trainer import Tally, Trainer

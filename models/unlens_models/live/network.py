@@ -13,10 +13,10 @@ from torch.nn import functional
 from unlens_models.camera.fit import SIDE_MULTIPLE
 from unlens_models.camera.simulator import Exposures, Simulator
 from unlens_models.camera.twin import Twin
-from unlens_models.nets.linear import CoarseRegression, WienerDesign, half_size_kernels
+from unlens_models.live.linear import CoarseRegression, WienerDesign, half_size_kernels
+from unlens_models.live.spec import LiveNetwork, PassShape
 from unlens_models.nets.unet import UNet
 from unlens_models.pipeline import Apply, Filter, Pipeline, Stage
-from unlens_models.recipe import LiveNetwork, PassShape
 from unlens_models.tensors import Box, Dice, level_of, reframe
 
 _SPECTRUM_PAIRS = 48

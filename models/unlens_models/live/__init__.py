@@ -1,0 +1,1 @@
+"""The live models: a Wiener filter and small UNets, trained mostly on simulated pairs."""
