@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from unlens.commands.options import FILE, FOLDER, json_option, pixel_options, print_json, psf_option
+from unlens.commands.options import (
+    FILE,
+    FOLDER,
+    Between,
+    json_option,
+    pixel_options,
+    print_json,
+    psf_option,
+)
 
 if TYPE_CHECKING:
     from unlens.imaging.pixels import PixelSettings
@@ -29,7 +37,7 @@ def _crop(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
 @click.option("--photos", type=FOLDER, help="Photos to train on. Without them, scenes are drawn.")
 @click.option(
     "--minutes",
-    type=click.FloatRange(0, 1e6, min_open=True),
+    type=Between(0, 1e6, min_open=True),
     metavar="N",
     help="The time for all steps together. The live recipe takes 10.",
 )

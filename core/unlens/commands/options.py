@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,16 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 PATH = click.Path(path_type=Path)
 """A path that does not exist is a failure for its reader to name, not wrong usage."""
 
+
+class Between(click.FloatRange):
+    """Click's own range lets NaN through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 psf_option = click.option("--psf", type=FILE, help="The camera's picture of a point source.")
 output_option = click.option(
@@ -29,7 +40,7 @@ model_option = click.option(
 _PIXEL_OPTIONS = {
     "downsample": (click.IntRange(min=1), "N", "Shrink captures by this factor."),
     "bit_depth": (click.IntRange(1, 32), "N", "Bits per count, if fewer than the file holds."),
-    "black_level": (click.FloatRange(min=0), "N", "The count of a pixel in the dark."),
+    "black_level": (Between(min=0), "N", "The count of a pixel in the dark."),
     "bayer": (
         click.Choice(["RGGB", "BGGR", "GRBG", "GBRG"], case_sensitive=False),
         "PATTERN",
@@ -75,7 +86,7 @@ def choice_options(command: Command) -> Command:
     )
     @click.option(
         "--strength",
-        type=click.FloatRange(1e-6, 1e6),
+        type=Between(1e-6, 1e6),
         default=1.0,
         metavar="X",
         help="More than 1 smooths wiener and admm more, less than 1 less.",

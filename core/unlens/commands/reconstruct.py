@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from unlens.commands.options import PATH, choice_options, json_option, output_option
+from unlens.commands.options import PATH, Between, choice_options, json_option, output_option
 
 if TYPE_CHECKING:
     from unlens.commands.choice import Choice
@@ -23,9 +23,7 @@ if TYPE_CHECKING:
     type=click.Choice(["png", "npy"]),
     help="png (the default) is to look at; npy is the whole frame, unturned, as float32.",
 )
-@click.option(
-    "--gamma", type=click.FloatRange(0.1, 10), metavar="X", help="2.2 lifts a PNG's shadows."
-)
+@click.option("--gamma", type=Between(0.1, 10), metavar="X", help="2.2 lifts a PNG's shadows.")
 @json_option
 def reconstruct(
     inputs: tuple[Path, ...],

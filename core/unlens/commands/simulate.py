@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from unlens.commands.options import FILE, PATH, json_option, output_option
+from unlens.commands.options import FILE, PATH, Between, json_option, output_option
 
 if TYPE_CHECKING:
     from unlens.progress import Progress
@@ -15,9 +15,7 @@ if TYPE_CHECKING:
 @click.argument("photos", nargs=-1, required=True, type=PATH, metavar="PHOTO...")
 @click.option("--psf", type=FILE, required=True, help="The camera's picture of a point source.")
 @output_option
-@click.option(
-    "--snr", type=click.FloatRange(-30, 120), metavar="DB", help="Add shot noise at this ratio."
-)
+@click.option("--snr", type=Between(-30, 120), metavar="DB", help="Add shot noise at this ratio.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Make the noise repeatable.")
 @click.option(
     "--downsample", type=click.IntRange(min=1), metavar="N", help="Shrink the PSF by this factor."

@@ -9,9 +9,10 @@ import numpy as np
 from unlens.arrays import Floats, Image, Shape, describe, shape_of
 from unlens.errors import InputError, naming
 from unlens.formats import parse
+from unlens.imaging.decode import read_bytes
 from unlens.imaging.pixels import PixelSettings
 from unlens.imaging.raw import develop
-from unlens.imaging.read import read_frame
+from unlens.imaging.read import decode_frame
 from unlens.imaging.resize import downsampled, resize, same_frame
 
 MAX_CLIPPED_PIXELS = 0.05
@@ -24,14 +25,19 @@ def read_psf(path: str | PathLike[str], **settings: Any) -> Image:
 
     It takes the keywords of `read_image`, but finds its own black level and needs no bit depth.
     """
-    given = parse(PixelSettings, settings)
-    frame = read_frame(Path(path), PixelSettings(bayer=given.bayer, channels=given.channels))
     with naming(path):
-        if frame.pixels.dtype.kind != "f":
-            _refuse_dark_frame(frame.pixels.astype(np.float32) / frame.full_scale)
-        refuse_saturated(frame.pixels.astype(np.float32))
-        shape = downsampled(shape_of(frame.pixels), given.downsample or 1)
-        return remove_background(develop(frame, shape))
+        return decode_psf(read_bytes(Path(path)), **settings)
+
+
+def decode_psf(data: bytes, **settings: Any) -> Image:
+    """`read_psf` for a file's contents."""
+    given = parse(PixelSettings, settings)
+    frame = decode_frame(data, PixelSettings(bayer=given.bayer, channels=given.channels))
+    counts = frame.pixels.astype(np.float32)
+    if frame.pixels.dtype.kind != "f":
+        _refuse_dark_frame(counts / frame.full_scale)
+    refuse_saturated(counts)
+    return remove_background(develop(frame, downsampled(shape_of(counts), given.downsample or 1)))
 
 
 def prepare_psf(capture: Image) -> Image:

@@ -15,10 +15,12 @@ from unlens.imaging.decode import PNG_LAYOUT, PNG_NOTE
 from unlens.imaging.pixels import PixelSettings
 
 _PNG_HEADER_BYTES = 33
+# Pages enlarge these small pictures, which would show colour stored at half size.
+_FULL_COLOUR = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
 
 
 def encode_jpeg(picture: Picture8, quality: int = 90) -> bytes:
-    return _encode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return _encode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality, *_FULL_COLOUR])
 
 
 def encode_png(pixels: NDArray[Any]) -> bytes:
