@@ -1,5 +1,6 @@
 """One `unlens train`: read the inputs, train, export, and show what changed."""
 
+import pkgutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,9 +25,15 @@ from unlens.progress import progress_bar
 from unlens.protocols import PROTOCOLS
 from unlens.recon.wiener import Wiener
 from unlens_models.export import export
-from unlens_models.live.run import LiveRun, Trained
+from unlens_models.live.run import Trained
 from unlens_models.recipe import Recipe, load_recipe
 from unlens_models.tensors import to_image
+
+RUNS = {
+    "wiener-unet": "unlens_models.live.run:LiveRun",
+    "any-psf": "unlens_models.live.any_psf:AnyPsfRun",
+}
+"""What trains each kind of network."""
 
 _SIMULATED_SHAPE = 150, 240
 _SHEET_ROWS = 6
@@ -67,9 +74,12 @@ def run(request: Request, started: float) -> Report:
 
     work_folder = output.with_name(f"{output.name}.work")
     with naming(request.psf or request.dataset or request.recipe):
-        live = LiveRun(recipe, pairs, psf, request.photos, work_folder, progress_bar, started)
+        live = pkgutil.resolve_name(RUNS[recipe.network.kind])(
+            recipe, pairs, psf, request.photos, work_folder, progress_bar, started
+        )
     view = parse(View, (pairs.view if pairs else View()).model_dump() | request.view)
-    view.check_inside(live.shape)
+    if live.shape:
+        view.check_inside(live.shape)
     trained = live.train()
     with progress_bar("Exporting"):
         measurements, targets = trained.task.validation
@@ -99,7 +109,7 @@ def _read_psf(request: Request, recipe: Recipe, pairs: Pairs | None) -> Image | 
         return mask_psf(recipe.simulated_mask, _SIMULATED_SHAPE)
     if path := request.psf or (pairs.psf_file if pairs else None):
         return read_psf(path, **request.pixels.model_dump())
-    if pairs is None:
+    if pairs is None and recipe.network.kind != "any-psf":
         raise click.UsageError("Give a DATASET, a --psf or both.")
     return None
 

@@ -1,13 +1,14 @@
 """Recipes: which model to train, and how."""
 
 from pathlib import Path
+from typing import Annotated
 
 import yaml
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from unlens.errors import InputError, naming
 from unlens.formats import Record, parse
-from unlens_models.live.spec import LiveNetwork
+from unlens_models.live.spec import AnyPsfNetwork, LiveNetwork
 
 RECIPES = Path(__file__).with_name("recipes")
 
@@ -22,11 +23,20 @@ class Training(Record):
     seed: NonNegativeInt = 0
 
 
+def _live_unless_stated(network: object) -> object:
+    return {"kind": "wiener-unet"} | network if isinstance(network, dict) else network
+
+
+Network = Annotated[
+    LiveNetwork | AnyPsfNetwork, Field(discriminator="kind"), BeforeValidator(_live_unless_stated)
+]
+
+
 class Recipe(Record):
     description: str = ""
     simulated_mask: str | None = None
     """Train for the project's own simulation of this mask, which is exactly its PSF."""
-    network: LiveNetwork
+    network: Network
     training: Training = Training()
 
 
