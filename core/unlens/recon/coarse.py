@@ -7,6 +7,7 @@ convolution. How much of the field the scene fills and how well the camera fits 
 unknown, so each measurement weighs a few guesses at both by their likelihood.
 """
 
+from collections.abc import Iterator
 from math import sqrt
 from typing import Any
 
@@ -114,9 +115,14 @@ def _solve(transfer: Floats, band: Shape) -> list[dict[str, NDArray[Any]]]:
     """For each field, the measurement's independent modes and the scene that each implies."""
     sensor, grid = _model_sizes(band)
     down, across = map(cosines, sensor, band)
-    patterns = [fourier.on_grid(np.outer(row, column), grid) for row in down for column in across]
     adjoint = fourier.conjugate(transfer)
-    seen_by = [fourier.plane_from(fourier.multiply(fourier.spectrum(p), adjoint)) for p in patterns]
+
+    def patterns() -> Iterator[Floats]:
+        return (fourier.on_grid(np.outer(row, column), grid) for row in down for column in across)
+
+    seen_by = [
+        fourier.plane_from(fourier.multiply(fourier.spectrum(p), adjoint)) for p in patterns()
+    ]
 
     vertical, horizontal = fourier.frequencies(grid)
     resolved = np.flatnonzero(np.maximum(vertical, horizontal) < 0.33)
@@ -125,22 +131,24 @@ def _solve(transfer: Floats, band: Shape) -> list[dict[str, NDArray[Any]]]:
     prior[0] += prior.sum() / 2  # light is positive, so the mean level is large
     amplitude, noise = np.sqrt(prior), _noise_shape(band)[:, None]
 
+    # The smallest variances are lost in single precision.
+    measured = np.empty((len(seen_by), len(resolved)), np.float64)
+    wanted = np.empty_like(measured)
     solutions = []
     for field in _FIELDS:
         envelope = _envelope(sensor, grid, *field)
-        measured, wanted = (
-            np.array([fourier.spectrum(plane * envelope).take(resolved) for plane in planes])
-            * amplitude
-            for planes in (seen_by, patterns)
-        )
-        level = np.square(measured, dtype=np.float64).sum() / (4 * len(patterns))
-        whitened = measured / noise
-        variances, modes = np.linalg.eigh(whitened @ whitened.T / level)
+        for rows, planes in ((measured, seen_by), (wanted, patterns())):
+            for row, plane in zip(rows, planes, strict=True):
+                row[:] = fourier.spectrum(plane * envelope).take(resolved) * amplitude
+        covariance = measured @ measured.T
+        level = np.trace(covariance) / (4 * len(covariance))
+        variances, modes = np.linalg.eigh(covariance / (level * noise * noise.T))
+        analysis = (modes / noise).astype(np.float32)
         solutions.append(
             {
                 "variances": np.maximum(variances, 0),
-                "analysis": modes / noise,
-                "synthesis": modes.T @ (whitened @ wanted.T) / level,
+                "analysis": analysis,
+                "synthesis": (analysis.T @ (measured @ wanted.T) / level).astype(np.float32),
             }
         )
     return solutions

@@ -90,8 +90,10 @@ class Twin(nn.Module):
 
     def variation_kernels(self) -> Tensor:
         """The same for the other modes, which are grey and at half size."""
-        step = 2 * functional.avg_pool2d(self.psf_step, 2).mean(0)
-        return self._placed(step * self.variation, scale=2)
+        return self._placed(self.variation_step() * self.variation, scale=2)
+
+    def variation_step(self) -> Tensor:
+        return 2 * functional.avg_pool2d(self.psf_step, 2).mean(0)
 
     def _placed(self, psfs: Tensor, scale: int) -> Tensor:
         grid = self.grid[0] // scale, self.grid[1] // scale

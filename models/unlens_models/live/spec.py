@@ -31,3 +31,15 @@ class LiveNetwork(Record):
     """Later passes check the picture at the working size, or at half of it."""
     check_modes: int = Field(default=3, ge=1, le=8)
     """A check at half size allows for this many modes of a PSF that varies over the field."""
+
+
+class AnyPsfNetwork(Record):
+    """The `wiener` method for whatever PSF the user has, and then one UNet."""
+
+    kind: Literal["any-psf"]
+    unet: PassShape
+    max_pixels: int = Field(default=100_000, ge=1024)
+    """Measurements are shrunk by a whole factor until they have at most this many."""
+    cameras: PositiveInt = 600
+    """How many simulated cameras to train on, if their share of the time allows."""
+    pairs_per_camera: PositiveInt = 48

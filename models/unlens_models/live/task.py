@@ -12,10 +12,38 @@ from unlens_models.tensors import Box, Dice, level_of, reframe
 from unlens_models.trainer import Task
 
 _EARLIER_PASSES_WEIGHT = 0.3
-_SIMULATED_VALIDATION_PAIRS = 16
 
 
-class LiveTask(Task):
+class SmallUNetTask(Task):
+    def __init__(
+        self, model: Pipeline, training: Training, validation: tuple[Tensor, Tensor]
+    ) -> None:
+        self.model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.training, self.validation, self.device = training, validation, validation[0].device
+        self.batch = training.batch or (4 if self.device.type == "cpu" else 48)
+        self.visible = Box.frame(model.shape)
+
+    def optimizers(self) -> list[torch.optim.Optimizer]:
+        return muon_and_adam(self.model, self.training.learning_rate, self.training.weight_decay)
+
+    def mixed_precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.device.type == "cuda")
+
+    def validate(self) -> float:
+        measurements, targets = self.validation
+        pictures = torch.cat([self.model(batch)["picture"] for batch in measurements.split(8)])
+        error = (
+            self.scored_part(pictures.clamp(0, 1) - targets.clamp(0, 1))
+            .square()
+            .mean(dim=(1, 2, 3))
+        )
+        return float(-10 * (error + 1e-12).log10().mean())
+
+    def scored_part(self, pictures: Tensor) -> Tensor:
+        return reframe(pictures, Box.frame(self.model.shape), self.visible)
+
+
+class LiveTask(SmallUNetTask):
     def __init__(
         self,
         model: Pipeline,
@@ -23,25 +51,23 @@ class LiveTask(Task):
         training: Training,
         validation: tuple[Tensor, Tensor] | None,
     ) -> None:
-        self.model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.device = simulator.twin.measured_psf.device
-        self._simulator, self._training, self._frame = simulator, training, Box.frame(model.shape)
-        self._batch = training.batch or (4 if self.device.type == "cpu" else 48)
+        self._simulator = simulator
         if validation is None:
-            measurements, scenes = simulator.sample(
-                _SIMULATED_VALIDATION_PAIRS, Dice(1, self.device)
+            dice = Dice(1, simulator.twin.measured_psf.device)
+            measurements, scenes = map(
+                torch.cat, zip(*(simulator.sample(4, dice) for _ in range(4)), strict=True)
             )
             validation = measurements, self._targets(scenes)
-        self.validation = validation
-
-    def optimizers(self) -> list[torch.optim.Optimizer]:
-        return muon_and_adam(self.model, self._training.learning_rate, self._training.weight_decay)
+        super().__init__(model, training, validation)
+        self.visible = simulator.visible
 
     def loss(self, dice: Dice) -> Tensor:
-        measurements, scenes = vary_lighting(self._simulator.sample(self._batch, dice), dice)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.device.type == "cuda"):
+        measurements, scenes = vary_lighting(self._simulator.sample(self.batch, dice), dice)
+        with self.mixed_precision():
             values = self.model(measurements)
-        loss = picture_loss(self._visible(values["picture"]), self._visible(self._targets(scenes)))
+        loss = picture_loss(
+            self.scored_part(values["picture"]), self.scored_part(self._targets(scenes))
+        )
         earlier = [guess for name, guess in values.items() if name.startswith("scene")]
         for guess in earlier:
             scene = functional.avg_pool2d(
@@ -50,18 +76,9 @@ class LiveTask(Task):
             loss = loss + _EARLIER_PASSES_WEIGHT / len(earlier) * log_error(guess, scene)
         return loss
 
-    def validate(self) -> float:
-        measurements, targets = self.validation
-        pictures = torch.cat([self.model(batch)["picture"] for batch in measurements.split(8)])
-        error = self._visible(pictures.clamp(0, 1) - targets).square().mean(dim=(1, 2, 3))
-        return float(-10 * (error + 1e-12).log10().mean())
-
     def _targets(self, scenes: Tensor) -> Tensor:
         twin = self._simulator.twin
-        return reframe(twin.target_of(scenes), twin.field, self._frame)
-
-    def _visible(self, pictures: Tensor) -> Tensor:
-        return reframe(pictures, self._frame, self._simulator.visible)
+        return reframe(twin.target_of(scenes), twin.field, Box.frame(twin.shape))
 
 
 def picture_loss(pictures: Tensor, targets: Tensor) -> Tensor:
