@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from unlens.arrays import Shape
 from unlens_models.camera.fit import SIDE_MULTIPLE
 from unlens_models.camera.simulator import Exposures, Simulator
 from unlens_models.camera.twin import Twin
@@ -107,14 +108,10 @@ class Pass(Stage):
     ) -> None:
         super().__init__()
         self._first, self._last = index == 0, index == len(spec.passes) - 1
-        self._check_scale = spec.check_scale
         self._in_scale = 1 if self._first else spec.check_scale
         self._out_scale = 1 if self._last else spec.check_scale
-        self._window, self._frame, self._gamma = (
-            coarse.window,
-            Box.frame(twin.shape),
-            float(twin.gamma()),
-        )
+        self._window, self._frame = coarse.window, Box.frame(twin.shape)
+        self._gamma = float(twin.gamma())
         self.inputs = (f"coarse{index}", f"filtered{index}", "level", "exposure")
         if not self._first:
             self.inputs += (f"features{index - 1}", f"scene{index - 1}")
@@ -124,10 +121,12 @@ class Pass(Stage):
 
         self.of_scene = coarse.transforms(self._in_scale)[1]
         width, step = shape.widths[0], 2 // self._in_scale
-        self.stem = nn.Conv2d(7 * step**2, width, 1)
+        self.stem = nn.Conv2d(8, width, step, stride=step)
         self.carry = None if self._first else nn.Conv2d(spec.passes[index - 1].widths[0], width, 1)
-        self.by_exposure = nn.Conv2d(1, width, 1)
-        self.by_place = nn.Parameter(torch.zeros(2, width, 8, 13))
+        # Two learned maps tell the network where it is: a fine one, and one at its coarsest level.
+        self.fine_place = nn.Parameter(torch.zeros(1, 1, *self._size(self._in_scale)))
+        self.coarse_place = nn.Parameter(torch.zeros(1, 15, *self._size(2 ** len(shape.widths))))
+        self.context = nn.Conv2d(16, shape.widths[-1], 1)
         self.unet = UNet(shape.widths, shape.down, shape.up)
         self.head = nn.Conv2d(width, 3 * (2 // self._out_scale) ** 2, 1)
         self.head.weight.data *= 0.1
@@ -142,31 +141,36 @@ class Pass(Stage):
         self, coarse: Tensor, filtered: Tensor, level: Tensor, exposure: Tensor, *earlier: Tensor
     ) -> tuple[Tensor, ...]:
         with torch.autocast(coarse.device.type, enabled=False):
-            planes = self._linear_estimates(coarse, filtered, *earlier[1:])
-        features = self.stem(_unshuffle(planes, 2 // self._in_scale))
+            guess, *others = self._linear_estimates(coarse, filtered, *earlier[1:])
+        count = guess.shape[0]
+        features = self.stem(
+            torch.cat([guess, *others, self.fine_place.expand(count, -1, -1, -1)], 1)
+        )
         if self.carry:
             features = features + self.carry(earlier[0])
-        by_place = functional.interpolate(self.by_place, features.shape[2:], mode="bilinear")
-        gain, bias = by_place.to(features.dtype)
-        features = self.unet(features * (1 + gain) + bias + self.by_exposure(exposure))
+        place = self.coarse_place.expand(count, -1, -1, -1)
+        context = self.context(torch.cat([place, exposure.expand_as(place[:, :1])], 1))
+        features = self.unet(features, context)
         light = _shuffle(self.head(features).float(), 2 // self._out_scale)
         with torch.autocast(coarse.device.type, enabled=False):
-            light = light + self._resized(planes[:, :3])
+            light = light + self._resized(guess)
             if self._last:
                 picture = light * level ** (1 / self._gamma)
                 return (reframe(picture, self._window, self._frame),)
             coloured = (self.colour @ light.flatten(2)).view(light.shape)
             return features, light, (coloured[:, None] * self.weights).flatten(1, 2)
 
-    def _linear_estimates(self, coarse: Tensor, filtered: Tensor, *scene: Tensor) -> Tensor:
+    def _linear_estimates(self, coarse: Tensor, filtered: Tensor, *scene: Tensor) -> list[Tensor]:
         """Seven planes, of which the first three are the best linear guess at the scene."""
         colour = filtered[:, :3]
         corrected = colour + self.of_scene.pictures(coarse - self.of_scene(colour))
         if scene:
-            disagreement = (corrected - colour).mean(1, keepdim=True)
-            return torch.cat([scene[0], 2 * corrected, disagreement], 1)
-        sharper = filtered[:, 3:] - colour.mean(1, keepdim=True)
-        return torch.cat([corrected, corrected - self.of_scene.pictures(coarse), sharper], 1)
+            return [scene[0], 2 * corrected, filtered[:, 1:2]]
+        sharper = filtered[:, 3:] - filtered[:, 1:2]
+        return [corrected, corrected - self.of_scene.pictures(coarse), sharper]
+
+    def _size(self, scale: int) -> Shape:
+        return self._window.height // scale, self._window.width // scale
 
     def _resized(self, pictures: Tensor) -> Tensor:
         if self._in_scale > self._out_scale:
@@ -176,7 +180,3 @@ class Pass(Stage):
 
 def _shuffle(features: Tensor, factor: int) -> Tensor:
     return functional.pixel_shuffle(features, factor) if factor > 1 else features
-
-
-def _unshuffle(planes: Tensor, factor: int) -> Tensor:
-    return functional.pixel_unshuffle(planes, factor) if factor > 1 else planes

@@ -37,12 +37,13 @@ class UNet(nn.Module):
         )
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise(widths))
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, context: Tensor | None = None) -> Tensor:
+        """`context` is added at the coarsest level, where it costs nothing."""
         skips = []
         for blocks, shrink in zip(self.down, self.shrink, strict=False):
             skips.append(blocks(features))
             features = shrink(skips[-1])
-        features = self.down[-1](features)
+        features = self.down[-1](features if context is None else features + context)
         for level in reversed(range(len(skips))):
             enlarged = functional.interpolate(
                 self.narrow[level](features), scale_factor=2.0, mode="bilinear"

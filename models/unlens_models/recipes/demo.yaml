@@ -1,5 +1,7 @@
 description: The live model of the simulated random multi-focal lenslet camera.
 simulated_mask: rml
 network:
+  check_scale: 1
   passes:
-    - {widths: [16, 32, 64, 96], down: [1, 1, 1, 2], up: [1, 1, 1]}
+    - {widths: [16, 32, 48, 64], down: [0, 0, 1, 1], up: [0, 1, 0]}
+    - {widths: [16, 32, 48, 64], down: [0, 1, 1, 1], up: [1, 1, 0]}

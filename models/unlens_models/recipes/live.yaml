@@ -1,4 +1,5 @@
-description: A Wiener filter and one small UNet, fast enough for live video.
+description: Two passes of a Wiener filter and a small UNet, fast enough for live video.
 network:
   passes:
-    - {widths: [16, 32, 64, 96], down: [1, 1, 1, 2], up: [1, 1, 1]}
+    - {widths: [16, 32, 48, 64], down: [0, 0, 1, 1], up: [0, 1, 0]}
+    - {widths: [16, 32, 48, 64], down: [0, 0, 1, 1], up: [1, 1, 0]}
