@@ -12,6 +12,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.hardware.benches import STANDIN, PiBench
+
 from unlens_device.cameras.pi import PiCamera
 from unlens_device.worker import CameraWorker
 
@@ -51,9 +52,7 @@ def recovery(bench):
             bench.reseat_ribbon()
             assert worker.frames.wait(last, 60)
             delays.append(time.monotonic() - began)
-    print(
-        f"Frames again after a loose ribbon: median {median(delays):.1f} s, at most {max(delays):.1f} s"
-    )
+    print(f"Back after a loose ribbon: median {median(delays):.1f} s, at most {max(delays):.1f} s")
 
 
 if __name__ == "__main__":
