@@ -157,6 +157,13 @@ class Plan(Versioned):
     calibration: Path | None = None
     _path: Path | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _version_as_number(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """A newer plan is refused for its version, before any of its settings are."""
+        version = str(data.get("format_version"))
+        return data | {"format_version": int(version)} if version.isdecimal() else data
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         owners: dict[str, str] = {}

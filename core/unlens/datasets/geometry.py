@@ -56,7 +56,8 @@ def pixel_grid(shape: Shape) -> Points:
 def corners(shape: Shape) -> Points:
     """The outer corners of a frame, clockwise from the top left."""
     height, width = shape
-    return np.array([[0, 0], [width, 0], [width, height], [0, height]], float) - 0.5
+    right, bottom = width - 0.5, height - 0.5
+    return np.array([[-0.5, -0.5], [right, -0.5], [right, bottom], [-0.5, bottom]])
 
 
 def magnification(homography: ArrayLike, at: ArrayLike) -> float:

@@ -51,7 +51,7 @@ def _from_archive(data: io.BytesIO) -> Any:
         shape, strides = np.split(np.array(numbers), 2)
         if shape.tolist() not in ([3, 3], [1, 3, 3]):
             raise ValueError(shape)
-        places = offset + np.tensordot(strides, np.indices(shape.tolist()), 1)
+        places = int(offset or 0) + np.tensordot(strides, np.indices(shape.tolist()), 1)
         return np.frombuffer(member("data/0"), dtype)[places]
 
 
