@@ -1,5 +1,6 @@
 """The `unlens` command: a table of subcommands, each imported only when it is called."""
 
+import os
 import pkgutil
 from typing import Any, NamedTuple
 
@@ -20,6 +21,11 @@ COMMANDS = {
     "simulate": Row("unlens.commands.simulate:simulate", "Turn photos into captures."),
     "evaluate": Row("unlens.commands.evaluate:evaluate", "Score a method or model on a dataset."),
     "train": Row("unlens_models.cli:train", "Train a live model for your camera.", "train"),
+    "distill": Row("unlens_models.cli:distill", "Make a live model of a large one.", "train"),
+    "recipes": Row("unlens_models.cli:recipes", "List the models that can be trained.", "train"),
+    "import": Row("unlens_models.convert:import_checkpoint", "Load a paper's checkpoint.", "train"),
+    "export": Row("unlens_models.convert:export", "Write a model as one ONNX file.", "train"),
+    "quantize": Row("unlens_models.convert:quantize", "Try a model in int8.", "train"),
     "serve": Row("unlens_device.cli:serve", "Run the camera and its web pages."),
     "doctor": Row("unlens_device.doctor.cli:doctor", "Find what is wrong, and how to fix it."),
     "card": Row("unlens_device.install.cli:card", "Make a fresh SD card install unlens itself."),
@@ -69,3 +75,5 @@ class CommandTable(click.Group):
 @click.version_option(package_name="unlens")
 def main() -> None:
     """A lensless camera as an appliance. Start with `unlens demo`."""
+    # The matrices here are small: waking BLAS threads costs more than they save.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -40,6 +40,7 @@ class Model:
             if self.manifest.shape is None:
                 self.psf: Image | None = as_psf(bundle.array(PSF_FILE) if psf is None else psf)
                 self.shape: Shape = shape_of(self.psf)
+                self.view = self.view.model_copy(update={"auto_brightness": True})
                 self.working_shape = fit_within(self.shape, prod(self.manifest.working_shape))
             else:
                 self.psf = as_psf(bundle.array(PSF_FILE)) if PSF_FILE in bundle.files else None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from unlens.arrays import Image, Picture8, Shape, shape_of
+from unlens.arrays import Image, Shape, shape_of
 from unlens.bundle import Model, load_model
 from unlens.bundle.archive import find_bundle
 from unlens.errors import InputError
@@ -46,6 +46,8 @@ class Choice:
         if method or not model:
             self._method = method or "wiener"
             self.view = self.view.model_copy(update={"auto_brightness": True})
+        elif psf and self._model and self._model.manifest.shape:
+            click.echo(f"Note: {model} was trained for one camera, and needs no --psf.", err=True)
         self._ready: dict[Shape, Reconstructor] = {}
         self._setting_up, self._thread = threading.Lock(), threading.local()
 
@@ -64,9 +66,6 @@ class Choice:
                 self._ready = {shape: self._set_up(shape)}
             reconstruct = self._ready[shape]
         return reconstruct(measurement)
-
-    def render(self, picture: Image, gamma: float | None = None) -> Picture8:
-        return self.view.model_copy(update={"gamma": gamma} if gamma else {}).render(picture)
 
     def _set_up(self, shape: Shape) -> Reconstructor:
         if self._model and self._model.manifest.shape and not self._method:

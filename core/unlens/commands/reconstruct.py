@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from unlens.imaging.pixels import PixelSettings
     from unlens.progress import Progress
 
+_MANY_CLIPPED = 0.1
+
 
 @click.command()
 @click.argument("inputs", nargs=-1, required=True, type=PATH, metavar="INPUT...")
@@ -37,15 +39,21 @@ def reconstruct(
     """Turn captures into pictures. Each INPUT is a file or a folder of them."""
     from unlens.commands.batch import convert_all, output_format, plan_outputs
     from unlens.imaging.folders import list_images
+    from unlens.imaging.raw import clipped_share
     from unlens.imaging.read import read_measurement
     from unlens.imaging.write import encode_npy, encode_png
 
     def convert(source: Path, progress: "Progress") -> bytes:
-        picture = choice(read_measurement(source, pixels, choice.remembered), progress)
+        measurement = read_measurement(source, pixels, choice.remembered)
+        if (clipped := clipped_share(measurement)) > _MANY_CLIPPED:
+            advice = "Shorten the exposure: the picture will be poor."
+            click.echo(f"Warning: {source}: {clipped:.0%} of it is saturated. {advice}", err=True)
+        picture = choice(measurement, progress)
         if file_format == "npy":
             return encode_npy(picture)
-        return encode_png(choice.render(picture, gamma))
+        return encode_png(view.render(picture, measurement))
 
+    view = choice.view.model_copy(update={"gamma": gamma} if gamma else {})
     file_format = output_format(file_format, output)
     plan = plan_outputs(list_images(inputs), output, file_format, choice.files)
     convert_all(plan, convert, "Reconstructing", as_json)

@@ -34,9 +34,9 @@ def decode_psf(data: bytes, **settings: Any) -> Image:
     given = parse(PixelSettings, settings)
     frame = decode_frame(data, PixelSettings(bayer=given.bayer, channels=given.channels))
     counts = frame.pixels.astype(np.float32)
+    refuse_saturated(counts)
     if frame.pixels.dtype.kind != "f":
         _refuse_dark_frame(counts / frame.full_scale)
-    refuse_saturated(counts)
     return remove_background(develop(frame, downsampled(shape_of(counts), given.downsample or 1)))
 
 
@@ -79,7 +79,7 @@ def refuse_saturated(capture: Floats) -> None:
             "The PSF is one flat level: it is saturated or blank.",
             hint="Capture a point source in the dark, with its peaks just below full scale.",
         )
-    clipped = capture >= high - 0.01 * (high - low)
+    clipped = capture >= high - 0.03 * (high - low)
     share = clipped.mean()
     if share <= 0.6 and (clipped | (capture == low)).all():
         return  # two levels only: a drawn mask, not a capture

@@ -32,6 +32,11 @@ def develop(frame: Frame, shape: Shape | None = None) -> Image:
     return counts
 
 
+def clipped_share(image: Image) -> float:
+    """The share of values at full scale."""
+    return float(np.mean(np.abs(image[::4, ::4] - 1) < 0.03))
+
+
 def mosaic(image: NDArray[Any], bayer: Bayer) -> NDArray[Any]:
     """What a sensor with this colour filter keeps of an RGB image."""
     plane = np.empty(shape_of(image), image.dtype)

@@ -14,7 +14,9 @@ def resize(image: Floats, shape: Shape) -> Floats:
     if shape_of(image) == shape:
         return image
     shrinking = shape[0] <= image.shape[0] and shape[1] <= image.shape[1]
-    method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+    # At exactly half size, interpolating is the same as averaging, and four times as quick.
+    halving = shape_of(image) == (2 * shape[0], 2 * shape[1])
+    method = cv2.INTER_AREA if shrinking and not halving else cv2.INTER_LINEAR
     resized: Floats = cv2.resize(image, shape[::-1], interpolation=method)
     return resized
 

@@ -36,11 +36,12 @@ class View(Record):
                 f"The crop {top}:{bottom},{left}:{right} is not inside {describe(shape)} pixels."
             )
 
-    def render(self, picture: Image) -> Picture8:
+    def render(self, picture: Image, measurement: Image | None = None) -> Picture8:
+        """Given the `measurement`, automatic brightness never makes a picture of mere noise."""
         picture = cropped(picture, self.crop)
         if self.gains != (1, 1, 1):
             picture = cv2.transform(picture, np.diag(self.gains))
-        gain = 1 / white_point(picture) if self.auto_brightness else 1.0
+        gain = 1 / white_point(picture, measurement) if self.auto_brightness else 1.0
         picture = cv2.threshold(picture, 0, 0, cv2.THRESH_TOZERO)[1]
         if self.gamma == 1:
             shown = cv2.convertScaleAbs(picture, alpha=255 * gain)
@@ -58,12 +59,20 @@ def cropped(image: NDArray[Any], crop: Crop | None) -> NDArray[Any]:
     return image if crop is None else image[crop[0] : crop[1], crop[2] : crop[3]]
 
 
-def white_point(picture: Image) -> float:
+def white_point(picture: Image, measurement: Image | None = None) -> float:
     """The level to show as white: a few highlights may clip, but a small bright object may not."""
-    step = max(min(picture.shape[:2]) // 64, 1)
-    sample = picture[::step, ::step].ravel()
-    rank = int(0.998 * (len(sample) - 1))
-    return max(float(np.partition(sample, rank)[rank]), 0.6 * float(picture.max()), 1e-6)
+    white = max(_quantile(picture, 0.998), 0.6 * float(picture.max()), 1e-6)
+    if measurement is None:
+        return white
+    # A mask only spreads light, so no scene is dimmer than its measurement. Below black is noise.
+    return max(white, _quantile(measurement, 0.99), -8 * _quantile(measurement, 0.01))
+
+
+def _quantile(image: Image, share: float) -> float:
+    step = max(min(image.shape[:2]) // 64, 1)
+    sample = image[::step, ::step].ravel()
+    rank = int(share * (len(sample) - 1))
+    return float(np.partition(sample, rank)[rank])
 
 
 @lru_cache(maxsize=8)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-import cv2
+import numpy as np
 
 from unlens.arrays import Image, Shape, describe, shape_of
 from unlens.errors import InputError
@@ -19,6 +19,6 @@ def checked(measurement: Image, shape: Shape, owner: str = "PSF") -> Image:
             f"The measurement is {describe(shape_of(measurement))} "
             f"but the {owner} is for {describe(shape)}."
         )
-    if not cv2.checkRange(measurement)[0]:
+    if not np.isfinite(measurement).all():
         raise InputError("The measurement has NaN or infinite pixels.")
     return measurement
