@@ -1,8 +1,8 @@
 """What the optimised lenslet mask gains, and how long mask design takes.
 
-    python benchmarks/masks.py [layouts] [reconstruction] [real] [speed]
+    python benchmarks/masks.py [speed] [real] [reconstruction] [crowded_layouts] [layouts]
 
-The last three read photos and PSFs from the folder named in UNLENS_TEST_DATA.
+The first three read photos and PSFs from the folder named in UNLENS_TEST_DATA.
 """
 
 import os
@@ -28,6 +28,11 @@ from unlens.recon.methods import build_method
 DATA = Path(os.environ.get("UNLENS_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 PHOTOS = DATA / "photos-ccby-1000" / "images"
 REAL_PSFS = {name: DATA / "pld-from-figures" / name / "psf.png" for name in ("rml", "diffuser")}
+SETTINGS_TRIED = {
+    "wiener": [{"strength": strength} for strength in (0.1, 0.3, 1, 3, 10)],
+    "fista": [{"iterations": count} for count in (15, 30, 60, 120)],
+    "admm": [{"strength": strength} for strength in (0.1, 1, 10, 100)],
+}
 
 
 def layouts():
@@ -39,8 +44,23 @@ def layouts():
     print(f"1,000 random layouts: best {min(lobes):.3f}, median {np.median(lobes):.3f}")
 
 
+def crowded_layouts():
+    """With no least spacing, lenslets bunch up and leave one of them much of the aperture."""
+    design, rng = make_design("rml"), np.random.default_rng(0)
+    problem = design.problem
+    drawn = list(rng.uniform(-0.5, 0.5, (1000, 11, 2)) * (problem.width_mm, problem.height_mm))
+    drawn.sort(key=lambda layout: problem.side_lobe(layout, problem.cover(layout)[0]))
+    lobes = np.array([design.placed(layout).side_lobe() for layout in drawn[:40]])
+    shares = problem.cover(drawn[lobes.argmin()])[0]
+    print(
+        f"1,000 with no least spacing (the model's best 40 propagated): best {lobes.min():.3f}, "
+        f"with shares from {shares.min():.0%} to {shares.max():.0%}; "
+        f"{(lobes < design.side_lobe()).sum()} are below the stock layout"
+    )
+
+
 def reconstruction():
-    """Each mask gets the strength that suits it on 3 photos, and is scored on 12 others."""
+    """Each mask gets the setting that suits it on 3 photos, and is scored on 12 others."""
     shape, middle = (150, 240), np.s_[25:125, 70:170]
     scenes = np.zeros((15, *shape, 3), np.float32)
     for scene, path in zip(scenes, list_photos(PHOTOS), strict=False):
@@ -51,14 +71,14 @@ def reconstruction():
         return np.mean([psnr(solve(seen)[middle].clip(0, 1), true[middle]) for seen, true in pairs])
 
     for photons in FULL_SCALE_PHOTONS, 256:
-        for method, strengths in ("wiener", (0.1, 0.3, 1, 3, 10)), ("admm", (0.1, 1, 10, 100)):
+        for method, choices in SETTINGS_TRIED.items():
             scores = {}
             for kind, psf in psfs.items():
                 rng, camera = np.random.default_rng(0), Convolution(psf)
                 light = photons * np.array([camera(scene) for scene in scenes]).clip(0)
                 counts = rng.poisson(light) + rng.normal(0, READ_NOISE_PHOTONS, light.shape)
                 pairs = list(zip((counts / photons).astype(np.float32), scenes, strict=True))
-                solvers = [build_method(method, psf, strength=strength) for strength in strengths]
+                solvers = [build_method(method, psf, **settings) for settings in choices]
                 tuning = [score(solve, pairs[:3]) for solve in solvers]
                 scores[kind] = score(solvers[np.argmax(tuning)], pairs[3:])
             rml, diffuser = scores.values()
@@ -101,6 +121,8 @@ def speed():
 
 
 if __name__ == "__main__":
-    trials = {trial.__name__: trial for trial in (speed, real, reconstruction, layouts)}
+    trials = {
+        trial.__name__: trial for trial in (speed, real, reconstruction, crowded_layouts, layouts)
+    }
     for name in sys.argv[1:] or trials:
         trials[name]()

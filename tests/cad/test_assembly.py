@@ -1,6 +1,7 @@
 """The parts in place, around models of the boards. No printed part has been measured."""
 
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,6 +110,15 @@ def test_every_distance_in_range_has_a_stack_whose_plug_still_engages(camera, ad
     assert PLUG_DEPTH - sum(stack.shims) > 0.59
 
 
+@pytest.mark.parametrize("camera", CAMERAS)
+def test_the_guide_lists_the_pieces_of_each_preset(camera):
+    guide = (Path(__file__).parents[2] / "hardware" / "README.md").read_text("utf-8")
+    row = next(line for line in guide.splitlines() if f"| `base-{camera}` |" in line)
+    for preset in presets(camera).values():
+        stack = stack_for(SIZE.board(camera), preset.distance)
+        assert f"{stack.distance:g} mm: `{'`, `'.join(stack.pieces)}` |" in row
+
+
 @pytest.mark.parametrize(
     ("camera", "holes"),
     [
@@ -127,7 +137,9 @@ def test_the_dart_adapters_fit_a_two_inch_mount_and_the_clips_reach_the_board():
     for part in adapter, lens_adapter:
         assert 50.3 < part.bounding_box().size.Y < 50.8
     assert overlap(lens_adapter, block(29, 29, bench.WALL, 22)) < 1e-3
-    clip = Pos(0, holder.DART_CLIP_SCREWS) * holder.dart_clip(SIZE)
+    screw = 0, 27 / 2 + holder.CLIP_SETBACK
+    assert np.isinf(meshes.first_hits(triangles(adapter), (*screw, -9), UP))
+    clip = Pos(*screw) * holder.dart_clip()
     assert pytest.approx(27 / 2 - 1) == clip.bounding_box().min.Y
 
 

@@ -108,6 +108,7 @@ def test_the_list_says_which_dimensions_are_guesses(unlens_cli):
         (["--set", "clearance=-1"], "clearance: Input should be greater"),
         (["--set", "clearance=0,2"], "clearance: Input should be a valid number"),
         (["--set", "module2.holes_across=30"], "holes must lie on the board"),
+        (["--set", "hq.axis_from_edge=10"], "from both ends of the board"),
         (["--set", "beam_height=20", "beam*"], "beam_height of at least 35.4"),
         (["--stack", "hq", "40"], "reaches from 2.8 to 21.8 mm"),
         (["lid"], "No part is called 'lid'"),

@@ -59,13 +59,13 @@ def test_the_height_map_states_its_units(design):
 
 @pytest.mark.parametrize("kind", ["rml", "diffuser"])
 def test_a_cast_from_the_mould_is_the_mask(design, kind):
-    folder = design(kind, "--cells", 190)
+    folder = design(kind, "--cells", 230)
     mesh, cells = meshes.read_stl(folder / "mould.stl"), load_mask(folder).cells
     assert meshes.is_watertight(mesh)
     assert meshes.volume(mesh) > 0
-    rows, columns = np.random.default_rng(0).integers(190, size=(2, 12))
+    rows, columns = np.random.default_rng(0).integers(230, size=(2, 12))
     # The cast is turned over left to right, and row 0 is at the top.
-    above = np.c_[(94.5 - columns) / 100, (94.5 - rows) / 100, np.full(12, 5)]
+    above = np.c_[(114.5 - columns) / 100, (114.5 - rows) / 100, np.full(12, 5)]
     depths_um = 1000 * meshes.first_hits(mesh, above, (0, 0, -1))
     assert np.ptp(depths_um - cells[rows, columns]) < 0.01
 

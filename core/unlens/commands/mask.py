@@ -8,7 +8,15 @@ import click
 import numpy as np
 
 from unlens.arrays import Image, describe
-from unlens.commands.options import FILE, FOLDER, PATH, json_option, pixel_options, print_json
+from unlens.commands.options import (
+    FILE,
+    FOLDER,
+    PATH,
+    Between,
+    json_option,
+    pixel_options,
+    print_json,
+)
 from unlens.errors import InputError
 from unlens.files import write_atomically
 from unlens.imaging.folders import list_images, list_photos
@@ -25,16 +33,6 @@ from unlens.optics.propagate import BROADBAND_NM, RGB_NM, compute_psf
 from unlens.optics.sensors import PAPER_SENSOR, SENSORS
 from unlens.optics.store import MANIFEST, is_mask, load_mask, save_mask
 from unlens.progress import progress_bar
-
-
-class Between(click.FloatRange):
-    """Click's own range lets NaN through."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if np.isnan(number := super().convert(value, param, ctx)):
-            self.fail(f"{value} is not a number.", param, ctx)
-        return number
-
 
 sensor_option = click.option(
     "--sensor",
@@ -61,10 +59,12 @@ def mask() -> None:
 @click.option("--source", "source_mm", type=float, metavar="MM", help="From scene to mask.")
 @click.option("--lenslets", type=int, metavar="N", help="How many fill the aperture.")
 @click.option("--focal", "focal_mm", type=(float, float), metavar="MM MM", help="Their range.")
-@click.option("--feature", "feature_um", type=float, metavar="µM", help="Grain, cell or ring size.")
+@click.option(
+    "--feature", "feature_um", type=float, metavar="UM", help="Grain, cell or ring, in µm."
+)
 @click.option("--spread", "spread_degrees", type=float, metavar="DEG", help="A diffuser's FWHM.")
 @click.option("--index", "refractive_index", type=float, metavar="N", help="PDMS has 1.41.")
-@click.option("--pitch", "pitch_um", type=float, metavar="µM", help="The height map's cell size.")
+@click.option("--pitch", "pitch_um", type=float, metavar="UM", help="Of the height map, in µm.")
 @click.option("--cells", "map_cells", type=int, metavar="N", help="The height map's side.")
 @click.option("--seed", type=int, metavar="N", help="Another seed gives another mask.")
 @json_option
@@ -218,7 +218,7 @@ def analyze(
     with progress_bar("Analysing") as progress:
         analyses = analyse_all(subjects, scenes, progress)
     if output:
-        write_atomically(output, draw_figure(analyses, scenes, output.suffix[1:].lower()))
+        write_atomically(output, draw_figure(analyses, output.suffix[1:].lower()))
     if as_json:
         return print_json([analysis.summary() for analysis in analyses])
     _print_table(analyses)

@@ -6,9 +6,17 @@ import click
 import cv2
 import numpy as np
 
-from unlens.arrays import Floats, Image, Picture8, shape_of
-from unlens.commands.options import FILE, FOLDER, PATH, json_option, pixel_options, print_json
-from unlens.errors import naming
+from unlens.arrays import Floats, Image, Picture8, describe, shape_of
+from unlens.commands.options import (
+    FILE,
+    FOLDER,
+    PATH,
+    Between,
+    json_option,
+    pixel_options,
+    print_json,
+)
+from unlens.errors import InputError, naming
 from unlens.files import write_atomically
 from unlens.imaging.folders import list_images
 from unlens.imaging.pixels import PixelSettings
@@ -22,6 +30,7 @@ from unlens.optics.volume import separate_planes
 from unlens.progress import Progress, progress_bar
 from unlens.recon.methods import METHODS, build_method
 
+MAX_VOXELS = 60_000_000
 _SHEET_COLUMNS = 4
 
 
@@ -50,7 +59,7 @@ _SHEET_COLUMNS = 4
     help="volume solves for all depths at once, leaving each with only its own light.",
 )
 @click.option("--iterations", type=click.IntRange(min=1), metavar="N", help="For all but wiener.")
-@click.option("--strength", type=click.FloatRange(1e-4, 1e4), default=1.0, help="More is smoother.")
+@click.option("--strength", type=Between(1e-4, 1e4), default=1.0, help="More is smoother.")
 @click.option("--format", "file_type", type=click.Choice(["png", "npy"]), default="png")
 @pixel_options
 @json_option
@@ -79,6 +88,12 @@ def refocus(
             measured.append(psf_at(read_psf(path, **pixels.model_dump()), shape_of(measurement)))
     stack = FocalStack(measured)
     positions = np.linspace(0, len(stack) - 1, planes or len(stack)).round(6).tolist()
+    if len(positions) * measurement[..., 0].size > MAX_VOXELS:
+        raise InputError(
+            f"{len(positions)} planes of {describe(stack.shape)} are more than "
+            f"{MAX_VOXELS // 10**6} million pixels in all.",
+            hint="Use --downsample, or fewer --planes.",
+        )
     with progress_bar("Refocusing") as progress:
         pictures = _solve(measurement, stack, positions, method, iterations, strength, progress)
     merged, depth = all_in_focus(pictures)
@@ -89,6 +104,8 @@ def refocus(
     shown = _render(pictures, merged, depth / np.float32(len(pictures) - 1))
     arrays = [*pictures, merged, depth * np.float32(positions[1])]
     files = [output / f"{name}.{file_type}" for name in (*names, "all-in-focus", "depth")]
+    for stale in output.glob(f"plane-[0-9][0-9][0-9].{file_type}"):  # of a longer, earlier stack
+        stale.unlink()
     for path, picture, array in zip(files, shown, arrays, strict=True):
         write_atomically(path, encode_png(picture) if file_type == "png" else encode_npy(array))
     titles = [_title(paths, position) for position in positions]

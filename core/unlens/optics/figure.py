@@ -1,9 +1,11 @@
 """The analysis as one figure, laid out after Figure 2 of the ConvRML paper."""
 
 import io
+import math
 from collections.abc import Sequence
 from pathlib import PurePath
 
+import cv2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
@@ -11,28 +13,35 @@ from matplotlib.figure import Figure, SubFigure
 from unlens.arrays import Floats
 from unlens.imaging.forward import simulate
 from unlens.optics.analysis import Analysis
-from unlens.optics.information import FULL_SCALE_PHOTONS, READ_NOISE_PHOTONS
+from unlens.optics.information import READ_NOISE_PHOTONS
 from unlens.optics.quality import autocorrelation
 
 _COLUMNS = 5
 _COARSE_LEVELS = 16
 
 
-def draw_figure(analyses: Sequence[Analysis], scenes: Floats, file_type: str = "png") -> bytes:
-    """The busiest of the first few `scenes` is shown as each mask would record it."""
-    scene = max(scenes[:50], key=lambda scene: float(np.abs(np.diff(scene)).mean()))
-    columns = min(max(len(analyses), 3), _COLUMNS)
-    bands = -(-len(analyses) // columns)
+def draw_figure(analyses: Sequence[Analysis], file_type: str = "png") -> bytes:
+    bands = math.ceil(len(analyses) / _COLUMNS)
+    columns = max(math.ceil(len(analyses) / bands), 3)
     band_height = 0.5 + 3 * 0.62 * 13 / columns
     figure = Figure((13, bands * band_height + 7), dpi=110, layout="constrained")
     halves = figure.add_gridspec(2, 1, height_ratios=[bands * band_height, 7])
     top, bottom = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
-    measurements = [_measure(analysis.psf, scene) for analysis in analyses]
+    measurements = [_measure(analysis.psf, _test_chart()) for analysis in analyses]
     _draw_pictures(top, analyses, measurements, bands, columns)
     _draw_charts(bottom, analyses, measurements)
     file = io.BytesIO()
     figure.savefig(file, format=file_type)
     return file.getvalue()
+
+
+def _test_chart() -> Floats:
+    chart = np.zeros((200, 200), np.uint8)
+    cv2.circle(chart, (60, 75), 38, 255, cv2.FILLED, cv2.LINE_AA)
+    for left, width in (115, 16), (147, 8), (163, 4), (171, 2):
+        chart[40:115, left : left + width] = 255
+    cv2.putText(chart, "unlens", (25, 168), cv2.FONT_HERSHEY_SIMPLEX, 1.5, 255, 3, cv2.LINE_AA)
+    return chart / np.float32(255)
 
 
 def _measure(psf: Floats, scene: Floats) -> Floats:
@@ -65,7 +74,8 @@ def _draw_pictures(
             axes.imshow(picture, cmap=colours, vmin=0, vmax=white)
             axes.set_ylabel("" if column else label)
             if not row:
-                name = "/".join(PurePath(analysis.name).parts[-2:])[-30:]
+                name = "/".join(PurePath(analysis.name).parts[-2:])
+                name = name if len(name) <= 28 else "…" + name[-27:]
                 axes.set_title(name, color=f"C{index}", weight="bold", size=10, parse_math=False)
 
 
@@ -78,14 +88,15 @@ def _draw_charts(
     figure: SubFigure, analyses: Sequence[Analysis], measurements: Sequence[Floats]
 ) -> None:
     mtf, lobes, tolerance, section, by_noise, by_depth = figure.subplots(2, 3).flat
+    shared = min(len(analysis.mtf) for analysis in analyses)
     for index, (analysis, measurement) in enumerate(zip(analyses, measurements, strict=True)):
         colour = f"C{index}"
-        mtf.semilogy(analysis.mtf, color=colour)
+        mtf.semilogy(analysis.mtf[:shared], color=colour)
         lobes.plot(*_highest_by_radius(autocorrelation(analysis.psf)), color=colour)
         if found := analysis.tolerance:
             error = 100 * (np.divide(found.distances_mm, found.nominal_mm) - 1)
             tolerance.semilogy(error, found.mean_mtf, ".-", color=colour)
-        line = measurement[len(measurement) // 2] / FULL_SCALE_PHOTONS
+        line = measurement[len(measurement) // 2]
         across = np.linspace(0, 1, len(line))
         section.plot(across, line, color=colour)
         coarse = np.rint(line * _COARSE_LEVELS) / _COARSE_LEVELS

@@ -40,7 +40,7 @@ def catalogue(size: Dimensions) -> dict[str, Recipe]:
         "case": Recipe(partial(case.case, size)),
         "case-lid": Recipe(partial(case.lid, size), True),
         "point-source": Recipe(partial(bench.point_source, size)),
-        "dart-clip": Recipe(partial(holder.dart_clip, size)),
+        "dart-clip": Recipe(holder.dart_clip),
         "dart-lens-adapter": Recipe(partial(bench.dart_lens_adapter, size)),
         "beamsplitter-holder": Recipe(partial(bench.beamsplitter_holder, size)),
         "divider": Recipe(partial(bench.divider, size)),

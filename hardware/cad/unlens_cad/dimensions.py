@@ -26,6 +26,14 @@ class Board(Record):
     """The sensor's package, with whatever is left of the lens holder."""
     sensor_height: float = Field(ge=0, le=6)
 
+    @model_validator(mode="after")
+    def _check_sensor(self) -> Self:
+        if not 8.5 <= self.length - self.axis_from_edge <= 20:
+            raise ValueError("the axis must be 8.5 to 20 mm from both ends of the board")
+        if self.sensor_height > self.housing_height:
+            raise ValueError("the sensor cannot be higher than its housing")
+        return self
+
     @property
     def centre(self) -> Point:
         """Relative to the optical axis."""

@@ -9,7 +9,8 @@ from unlens_cad.stack import BORE, CARD_THICKNESS, FLOOR, HEADROOM, PLUG_DEPTH, 
 
 STACK_SCREWS = (-21.5, 0.0), (21.5, 0.0)
 CASE_SCREWS = corners(45, 36)
-DART_CLIP_SCREWS = 21.0
+CLIP_SETBACK = 5.0
+"""From the dart's edge to the screw of its clip."""
 LEDGE = 0.8
 """How far the base overlaps the board's edge, all round."""
 POST_WALL = 1.0
@@ -31,13 +32,14 @@ def base(board: ScrewedBoard, size: Dimensions) -> Part:
 def dart_adapter(size: Dimensions) -> Part:
     """A base for the bare Basler dart, shaped as a 2-inch optic. Two clips hold the board."""
     outline = Circle(size.mount_diameter / 2 - size.clearance)
-    clip_screws = (0, -DART_CLIP_SCREWS), (0, DART_CLIP_SCREWS)
+    reach = size.dart.length / 2 + CLIP_SETBACK
+    clip_screws = [(0, size.dart.centre[1] + side * reach) for side in (-1, 1)]
     return _base(outline, size.dart, size) - _bore() - rods(size.pilot * M2_5, at=clip_screws)
 
 
-def dart_clip(size: Dimensions) -> Part:
+def dart_clip() -> Part:
     """Its screw is at the origin, and it reaches 1 mm over the board, whose back stays open."""
-    reach = DART_CLIP_SCREWS - size.dart.axis_from_edge + 1
+    reach = CLIP_SETBACK + 1
     return block(8, reach + 3, 0, 2, (0, (3 - reach) / 2), radius=1) - rods(M2_5 + FREE)
 
 

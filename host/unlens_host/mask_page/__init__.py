@@ -6,9 +6,7 @@ from flask import Blueprint, Response, abort, render_template, request
 
 from unlens.arrays import Image
 from unlens.errors import InputError, naming
-from unlens.imaging.psf import prepare_psf
-from unlens.imaging.raw import develop
-from unlens.imaging.read import decode_frame
+from unlens.imaging.psf import decode_psf
 from unlens.optics.analysis import analyse_all
 from unlens.optics.designs import KINDS, make_design
 from unlens.optics.information import drawn_scenes
@@ -51,7 +49,7 @@ def mask_routes(jobs: Jobs) -> Blueprint:
         measured = []
         for name, file in uploads:
             with naming(name):
-                measured.append((name, prepare_psf(develop(decode_frame(file.read())))))
+                measured.append((name, decode_psf(file.read())))
 
         def work(job: Job) -> dict[str, Any]:
             from unlens.optics.figure import draw_figure  # matplotlib would slow the server's start
@@ -59,9 +57,8 @@ def mask_routes(jobs: Jobs) -> Blueprint:
             job.say("Analysing")
             masks = [design.build(job.progress) for design in designs]
             subjects: list[tuple[str, Mask | Image]] = [*zip(kinds, masks, strict=True), *measured]
-            scenes = drawn_scenes()
-            analyses = analyse_all(subjects, scenes, job.progress)
-            figures[job.id] = draw_figure(analyses, scenes)
+            analyses = analyse_all(subjects, drawn_scenes(), job.progress)
+            figures[job.id] = draw_figure(analyses)
             for forgotten in figures.keys() - {kept.id for kept in jobs.all()}:
                 del figures[forgotten]
             return {

@@ -16,8 +16,8 @@ from unlens.progress import Progress, ignore_progress
 
 PAPER_FOCAL_MM = (13.5, 15.5)
 PAPER_IN_FOCUS_MM = 1 / (1 / 16 + 1 / 435)
-OVERHANG_MM = 0.15
-"""How far the lenslets run on behind the aperture, which need not be placed more exactly."""
+OVERHANG_MM = 0.4
+"""How far the lenslets run on behind the aperture, to allow for the play in a holder."""
 RESTARTS, STEPS = 4, 8000
 
 STOCK_LAYOUT = (
