@@ -1,4 +1,4 @@
 """Reconstructors: each turns a measurement into a picture."""
 
-METHODS = ("wiener", "admm", "fista", "nesterov", "gd")
+METHODS = ("wiener", "refined", "admm", "fista", "nesterov", "gd")
 """The methods that need no training. `methods.build_method` makes one."""

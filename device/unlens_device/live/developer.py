@@ -18,7 +18,6 @@ from unlens.recon.base import Reconstructor
 from unlens.recon.methods import build_method
 from unlens_device.cameras.base import SensorMode
 from unlens_device.exposure import amount
-from unlens_device.live.refined import Refined
 from unlens_device.settings import Gain, Method, Settings
 
 if TYPE_CHECKING:
@@ -78,8 +77,6 @@ def build_reconstructor(
         assert optics.model, "a recipe names the model only where there is one"
         return optics.model
     psf = psf_at(optics.focused(recipe.focus), recipe.shape)
-    if recipe.method == "refined":
-        return Refined(psf, recipe.iterations, recipe.strength, progress)
     return build_method(recipe.method, psf, recipe.iterations, recipe.strength, progress)
 
 

@@ -1,13 +1,13 @@
-"""The iterative method for stills. Unlike ADMM's penalties, it suits any mask and any size."""
+"""The Wiener filter, iterated. Unlike ADMM's penalties, it suits any mask and any size."""
 
 import numpy as np
 
 from unlens.arrays import Image
 from unlens.imaging.forward import Convolution
 from unlens.progress import Progress, ignore_progress
+from unlens.recon.base import checked
 from unlens.recon.wiener import Wiener
 
-ITERATIONS = 8
 _SMOOTHING = 0.04
 """The weight of total variation, as a share of the picture's highlights."""
 
@@ -22,15 +22,17 @@ class Refined:
     def __init__(
         self,
         psf: Image,
-        iterations: int | None = None,
+        iterations: int = 8,
+        *,
         strength: float = 1.0,
         progress: Progress = ignore_progress,
     ) -> None:
         self._wiener, self._camera = Wiener(psf, strength=strength), Convolution(psf)
-        self._iterations, self._progress = iterations or ITERATIONS, progress
+        self._iterations, self._progress = iterations, progress
         self._smoothing = _SMOOTHING * strength**0.5
 
     def __call__(self, measurement: Image) -> Image:
+        measurement = checked(measurement, self._wiener.shape)
         scene = self._wiener(measurement)
         weight = max(self._smoothing * float(np.quantile(scene, 0.99)), 1e-9)
         for done in range(self._iterations):
