@@ -32,7 +32,7 @@ async def main():
         print(f"most resident: {resident_mb(pid, 'VmHWM'):.0f} MB")
 
         await operator.take_csrf_token()
-        for method in "wiener", "admm", "fista":
+        for method in "wiener", "refined", "admm":
             await operator.api("PATCH", "settings", method=method)
             while (await operator.api("GET", "status"))["method"] != method:
                 await asyncio.sleep(0.1)

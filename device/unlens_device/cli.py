@@ -114,7 +114,7 @@ def serve(
         if problem := appliance.warm_up():
             # At a terminal a wrong option ends the command. A service waits; its page says why.
             blames_option = camera if appliance.worker.error else psfs or model
-            if blames_option and "NOTIFY_SOCKET" not in os.environ:
+            if blames_option and "WATCHDOG_USEC" not in os.environ:
                 raise problem
             click.echo(str(problem), err=True)
         run_server(app, host, port, when_ready=watchdog.ready)

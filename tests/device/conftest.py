@@ -24,6 +24,17 @@ def small_psf_file(psf, tmp_path_factory):
     return path
 
 
+@pytest.fixture(autouse=True)
+def stale_after(monkeypatch):
+    """A busy machine must not make a picture stale. Tests that want one call this."""
+
+    def stale_after(seconds):
+        monkeypatch.setattr("unlens_device.live.pipeline.STALE_AFTER_S", seconds)
+
+    stale_after(600)
+    return stale_after
+
+
 @pytest.fixture
 def cable(monkeypatch):
     cable = Cable()

@@ -84,5 +84,5 @@ class Api:
 
     def fresh_picture(self):
         """A picture from a frame that began after this call."""
-        after = self("GET", "status")["frame"] + 2
+        after = self("GET", "status")["frame"] + 3
         return decode(until(lambda: self("GET", f"live?after={after}").data))

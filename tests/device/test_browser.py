@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from tests.device.rigs import PASSWORD, decode, until
 from unlens.imaging.write import encode_png
+from unlens_device.cameras.sim import FPS
 from unlens_device.equipment import Given
 from unlens_device.web.app import create_app
 from unlens_device.web.context import shell
@@ -19,7 +20,15 @@ from unlens_device.web.server import WebServer
 
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 
+SCREENSHOTS = os.environ.get("UNLENS_SCREENSHOTS")
+
 expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(autouse=True)
+def few_frames(cable):
+    """Chromium has no graphics card here, so each frame that it paints is dear."""
+    cable.fps = FPS if SCREENSHOTS else 4
 
 
 @pytest.fixture
@@ -40,7 +49,9 @@ def visit(browser):
     contexts, errors = [], []
 
     def visit(url, size=DESKTOP):
-        contexts.append(browser.new_context(viewport=size, ignore_https_errors=True))
+        contexts.append(
+            browser.new_context(viewport=size, reduced_motion="reduce", ignore_https_errors=True)
+        )
         page = contexts[-1].new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", errors.append)
@@ -65,10 +76,10 @@ def expect_state(page, canvas, state):
 
 def look_at(page, name):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
-    if folder := os.environ.get("UNLENS_SCREENSHOTS"):
+    if SCREENSHOTS:
         page.wait_for_timeout(1200)
         size = "phone" if page.viewport_size == PHONE else "desktop"
-        page.screenshot(path=Path(folder) / f"{name}-{size}.png")
+        page.screenshot(path=Path(SCREENSHOTS) / f"{name}-{size}.png")
 
 
 @pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])
@@ -183,9 +194,10 @@ def test_a_day_with_the_live_page_and_the_gallery(start, cable, serve, visit, tm
 
 
 def test_the_booth_marks_a_stale_picture_and_reconnects_without_a_reload(
-    start, cable, serve, visit
+    start, cable, serve, visit, stale_after
 ):
     """Field report 22."""
+    stale_after(2)
 
     def open_booth():
         serve(create_app(start(Given("sim"), kiosk=True), host="0.0.0.0"), port)

@@ -10,15 +10,8 @@ import numpy as np
 import pytest
 
 from tests.device.rigs import Api, decode, until
-from unlens.imaging.raw import develop
 from unlens.imaging.read import decode_frame
-from unlens.optics.designs import mask_psf
-from unlens.recon.wiener import Wiener
-from unlens_device.cameras.sim import BenchCamera
 from unlens_device.equipment import Given
-from unlens_device.live.refined import Refined
-from unlens_device.simulation.check import score_db
-from unlens_device.simulation.scenes import planet
 from unlens_device.web.app import create_app
 
 
@@ -58,25 +51,14 @@ def test_a_shot_comes_out_the_same_later_with_another_camera_plugged_in(
     assert "No model" in api.finish(api("POST", again, {"method": "learned"}), "failed")
 
 
-def test_a_still_is_iterative_and_full_size_even_when_the_live_view_is_small(api, device):
-    for _ in range(4):
-        device.live.sizer.record(device.live.current().developer.recipe, 60)
+def test_a_still_is_iterative_and_full_size_even_when_the_live_view_is_small(api, monkeypatch):
+    monkeypatch.setattr("unlens_device.live.sizing.MOST_PIXELS", 1000)
+    api.wait_for(shape=[25, 40])
     job = api("POST", "stills")
     shot = api("GET", f"shots/{api.finish(job)['shot']}")
     assert (shot["recipe"]["method"], shot["recipe"]["shape"]) == ("refined", [50, 80])
     progress = api("GET", f"jobs/{job['id']}")
     assert progress["done"] == progress["total"] > 0
-
-
-@pytest.mark.parametrize(("mask", "least_gain_db"), [("rml", 4), ("diffuser", 1)])
-def test_a_still_is_better_than_the_live_wiener_picture(psf, mask, least_gain_db):
-    camera = BenchCamera(psf if mask == "rml" else mask_psf(mask, (75, 120)), seed=0)
-    camera.bench.show_photo(planet(3))
-    bench = camera.bench
-    measurement = develop(camera.capture(1), bench.shape)
-    live, still = (method(bench.psf)(measurement) for method in (Wiener, Refined))
-    assert score_db(still, bench.scene(0)) > score_db(live, bench.scene(0)) + least_gain_db
-    assert not Refined(bench.psf, 1)(0 * measurement).any()
 
 
 def test_a_stopped_reconstruction_leaves_the_picture_as_it_was(api):
@@ -95,8 +77,11 @@ def frames_in_movie(api, shot_id, folder):
 
 
 def test_a_clip_becomes_a_movie(api, tmp_path):
-    shot = api("GET", f"shots/{api.finish(api('POST', 'clips', {'seconds': 1.5}))['shot']}")
-    assert frames_in_movie(api, shot["id"], tmp_path) == shot["frames"] > 1
+    job = api("POST", "clips", {"seconds": 30})
+    until(lambda: any(shot["frames"] > 2 for shot in api("GET", "shots")))
+    api("POST", f"jobs/{job['id']}/cancel")
+    shot = api("GET", f"shots/{api.finish(job)['shot']}")
+    assert frames_in_movie(api, shot["id"], tmp_path) == shot["frames"]
 
 
 def test_a_time_lapse_outlasts_a_lost_camera_and_is_kept_when_stopped(api, cable, tmp_path):

@@ -40,7 +40,7 @@ def test_live_gives_numbered_pictures_of_the_scene(api, device):
     api("GET", "live?after=soon", status=400)
 
 
-@pytest.mark.parametrize("method", ["admm", "fista"])
+@pytest.mark.parametrize("method", ["refined", "admm"])
 def test_the_method_can_be_switched(api, device, method):
     api("PATCH", "settings", {"method": method})
     api.wait_for(method=method)
@@ -133,17 +133,20 @@ def test_a_rig_gets_fresh_raw_frames_at_the_exposure_it_asks_for(api, device):
     assert abs(level(8000)) < 0.001
 
 
-def test_an_unplugged_camera_is_marked_stale_and_comes_back_as_it_was(api, cable):
+def test_an_unplugged_camera_is_marked_stale_and_comes_back_as_it_was(api, cable, stale_after):
     """Field report 22."""
     held = {"exposure_us": 4321, "gain": 1.5}
     api("PATCH", "settings", {"exposure": held})
     api.wait_for(exposure=held)
     cable.plugged = False
+    api.wait_for(camera_ok=False)
+    stale_after(0.5)
     assert "unplugged" in api.wait_for(live=False)["problem"]
     assert int(api("GET", "live").headers["X-Fresh-Ms"]) <= 0
     api("POST", "snapshots", status=409)
     api("POST", "camera/capture", status=503)
     cable.plugged = True
+    stale_after(600)
     api.wait_for(live=True, problem=None)
     assert cable.camera.capture(1).exposure_us == 4321
 

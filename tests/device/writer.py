@@ -20,6 +20,7 @@ from unlens_device.cameras.base import Exposure
 from unlens_device.cameras.sensor import SimulatedSensor
 from unlens_device.equipment import Given
 from unlens_device.gallery.store import Gallery
+from unlens_device.live import pipeline
 from unlens_device.live.developer import Developer, Look, Optics, Recipe
 from unlens_device.settings import SettingsFile
 from unlens_device.web.app import create_app
@@ -74,7 +75,8 @@ def kills(state):
 
 def full_disk(disk):
     """`disk` is a file system of a few megabytes."""
-    np.save(disk / "psf.npy", np.random.default_rng(0).random((20, 32, 3), np.float32) ** 8)
+    np.save(disk / "psf.npy", np.random.default_rng(0).random((20, 32), np.float32) ** 8)
+    pipeline.STALE_AFTER_S = 600
     given, storage.RESERVE_BYTES = Given("sim", (disk / "psf.npy",)), 10**6
 
     def fill(leaving):

@@ -1,15 +1,13 @@
 """The steps of the set-up wizard. Nothing is saved until its PSF is accepted."""
 
-import tempfile
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from unlens.arrays import Image
 from unlens.errors import InputError
-from unlens.imaging.psf import read_psf, remove_background
+from unlens.imaging.psf import decode_psf, remove_background
 from unlens.imaging.raw import develop
 from unlens.imaging.read import decode_frame
 from unlens.imaging.resize import fit_within
@@ -44,16 +42,11 @@ class Draft:
         return {"usable": self.usable, "findings": [found._asdict() for found in self.findings]}
 
 
-def _decode_psf(file: bytes, mode: SensorMode) -> Image:
+def _uploaded_psf(file: bytes, mode: SensorMode) -> Image:
     """A one-channel file of the sensor's own size is taken to be its mosaic."""
     frame = decode_frame(file)
     bayer = frame.bayer or (mode.bayer if frame.pixels.shape == mode.shape else None)
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "psf")).write_bytes(file)
-        try:
-            return read_psf(path, bayer=bayer)
-        except InputError as error:
-            raise InputError(error.message.removeprefix(f"{path}: "), error.hint) from error
+    return decode_psf(file, bayer=bayer)
 
 
 class Wizard:
@@ -117,7 +110,7 @@ class Wizard:
 
     def upload_psf(self, file: bytes) -> dict[str, Any]:
         mode = self.draft.mode
-        psf = fit_psf(_decode_psf(file, mode), mode)
+        psf = fit_psf(_uploaded_psf(file, mode), mode)
         psf = psf / psf.max()
         self._draft = Draft(mode, capture=psf, findings=judge_psf(psf), uploaded=True)
         return self._draft.verdict()
