@@ -26,6 +26,7 @@ COMMANDS = {
     "import": Row("unlens_models.convert:import_checkpoint", "Load a paper's checkpoint.", "train"),
     "export": Row("unlens_models.convert:export", "Write a model as one ONNX file.", "train"),
     "quantize": Row("unlens_models.convert:quantize", "Try a model in int8.", "train"),
+    "experiment": Row("unlens_models.experiments.cli:experiment", "Rerun a paper's test.", "train"),
     "serve": Row("unlens_device.cli:serve", "Run the camera and its web pages."),
     "doctor": Row("unlens_device.doctor.cli:doctor", "Find what is wrong, and how to fix it."),
     "card": Row("unlens_device.install.cli:card", "Make a fresh SD card install unlens itself."),

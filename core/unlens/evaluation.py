@@ -1,6 +1,6 @@
 """Scoring a reconstructor on a dataset."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
 from typing import NamedTuple
 
@@ -24,12 +24,17 @@ class Scored(NamedTuple):
 
 
 def score(
-    reconstruct: Reconstructor, pairs: Iterable[Pair], protocol: Protocol
+    reconstruct: Reconstructor,
+    pairs: Iterable[Pair],
+    protocol: Protocol,
+    lpips: Callable[[Image, Image], float] | None = None,
 ) -> Iterator[Scored]:
     for pair in pairs:
         with naming(pair.id):
             picture, target = protocol.prepare(reconstruct(pair.measurement), pair.target)
         scores = {"psnr": psnr(picture, target), "ssim": ssim(picture, target)}
+        if lpips:
+            scores["lpips"] = lpips(picture, target)
         yield Scored(pair, picture, target, scores)
 
 

@@ -14,11 +14,14 @@ class Budget:
     max_steps: float = inf
     max_seconds: float = inf
 
-    def steps(self, first: int = 0, seconds_used: float = 0) -> Iterator[tuple[int, float]]:
+    def share(self, steps: int, seconds: float) -> float:
+        return max(steps / self.max_steps, seconds / self.max_seconds)
+
+    def steps(self) -> Iterator[tuple[int, float]]:
         """Each step's number, and the share of the budget used before it. There is always one."""
-        started = time.monotonic() - seconds_used
-        for step in count(first):
-            done = max(step / self.max_steps, (time.monotonic() - started) / self.max_seconds)
+        started = time.monotonic()
+        for step in count():
+            done = self.share(step, time.monotonic() - started)
             if done >= 1 and step:
                 return
             yield step, done

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from unlens.errors import InputError
 from unlens.files import write_atomically
+from unlens_models import processes
 
 
 class Checkpoints:
@@ -21,6 +22,8 @@ class Checkpoints:
         self.folder = folder / fingerprint
 
     def save(self, name: str, state: dict[str, Any]) -> None:
+        if not processes.is_leader():
+            return
         tensors: dict[str, Tensor] = {}
 
         def detach(value: Any) -> Any:
@@ -33,6 +36,8 @@ class Checkpoints:
             return [detach(item) for item in value] if isinstance(value, list | tuple) else value
 
         outline = json.dumps(detach(state))
+        for left_by_a_kill in self.folder.glob(".*.partial"):
+            left_by_a_kill.unlink()
         write_atomically(self._path(name), safetensors.torch.save(tensors, {"outline": outline}))
 
     def load(self, name: str) -> dict[str, Any] | None:

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from unlens.arrays import Shape, describe, shape_of
 from unlens.datasets import Pairs
+from unlens.datasets.threads import in_threads
 from unlens.errors import InputError
 from unlens.imaging.resize import resize, same_frame
 from unlens.progress import Progress
@@ -27,6 +27,16 @@ def split_for_validation(count: int) -> tuple[list[int], list[int]]:
     return [index for index in range(count) if index not in held_out], list(held_out)
 
 
+def read_pair(pairs: Pairs, index: int, shape: Shape) -> Tensor:
+    """The measurement and the target, stacked."""
+    name, measurement, target = pairs[index]
+    if not same_frame(shape_of(measurement), shape):
+        raise InputError(
+            f"{name}: It is {describe(shape_of(measurement))}, unlike the dataset's first pair."
+        )
+    return torch.stack([from_image(resize(image, shape)) for image in (measurement, target)])
+
+
 class PairStore:
     """Pairs at the working size, decoded once into a scratch file so that any number fit."""
 
@@ -34,17 +44,9 @@ class PairStore:
         self, pairs: Pairs, indices: Sequence[int], shape: Shape, scratch: Path, progress: Progress
     ) -> None:
         scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=scratch) as file, ThreadPoolExecutor(4) as threads:
-            for start in range(0, len(indices), 16):
-                for pair in threads.map(pairs.__getitem__, indices[start : start + 16]):
-                    if not same_frame(shape_of(pair.measurement), shape):
-                        raise InputError(
-                            f"{pair.id}: It is {describe(shape_of(pair.measurement))}, "
-                            "unlike the dataset's first pair."
-                        )
-                    for image in (pair.measurement, pair.target):
-                        file.write(from_image(resize(image, shape)).numpy().tobytes())
-                progress(start, len(indices))
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            for both in in_threads(lambda i: read_pair(pairs, i, shape), indices, progress):
+                file.write(both.numpy().tobytes())
             file.flush()
             self._array = np.memmap(file, np.float32, "r", shape=(len(indices), 2, 3, *shape))
 

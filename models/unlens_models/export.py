@@ -6,11 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlens.arrays import Image
+from unlens.arrays import Image, Shape
 from unlens.bundle import Bundle, Manifest, Model
 from unlens.bundle.model import PSF_FILE
 from unlens.errors import UnlensError
 from unlens.formats import parse
+from unlens.imaging.forward import simulate
+from unlens.imaging.psf import psf_at
+from unlens.imaging.scenes import draw_scene
 from unlens.imaging.write import encode_npy
 from unlens_models.pipeline import Pipeline
 from unlens_models.tensors import to_image
@@ -37,13 +40,23 @@ def export(model: Pipeline, measurements: Tensor, psf: Image | None, **about: An
 
     runner = Model(Bundle.pack(manifest, files))
     for measurement, picture in zip(to_image(measurements), to_image(expected), strict=True):
-        difference = _size(runner(measurement) - picture) / max(_size(picture), 1)
-        if not difference <= MAX_DISAGREEMENT:
-            raise UnlensError(
-                f"The exported model differs from the trained one by {difference:.2g} of full "
-                "scale, so no bundle was written."
-            )
+        check_agreement(runner(measurement), picture)
     return Bundle.pack(manifest, files | runner.sample_files())
+
+
+def check_agreement(exported: Image, expected: Image) -> None:
+    difference = _size(exported - expected) / max(_size(expected), 1)
+    if not difference <= MAX_DISAGREEMENT:
+        raise UnlensError(
+            f"The exported model differs from the original by {difference:.2g} of full scale, "
+            "so nothing was written."
+        )
+
+
+def probe(shape: Shape, psf: Image | None) -> Image:
+    """A measurement to check an export on, where there is no real one."""
+    scene = draw_scene(shape, np.random.default_rng(0))
+    return scene if psf is None else 0.3 * simulate(scene, psf_at(psf, shape))
 
 
 def _size(image: Image) -> float:

@@ -14,8 +14,10 @@ OPSET, IR_VERSION = 18, 8
 _WORTH_HALVING = 256
 
 
-def to_onnx(module: nn.Module, inputs: Sequence[Tensor], *, any_size: bool = False) -> bytes:
-    """With `any_size`, the inputs' height and width are left open."""
+def to_onnx(
+    module: nn.Module, inputs: Sequence[Tensor], *, any_size: bool = False, exact: bool = False
+) -> bytes:
+    """With `any_size`, the inputs' height and width are left open. `exact` keeps float32."""
     open_sides = {2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -29,7 +31,8 @@ def to_onnx(module: nn.Module, inputs: Sequence[Tensor], *, any_size: bool = Fal
         )
     assert program is not None
     model = program.model_proto
-    _store_in_half_precision(model.graph)
+    if not exact:
+        _store_in_half_precision(model.graph)
     _forget_source_code(model.graph)
     model.ir_version = IR_VERSION
     return bytes(model.SerializeToString())

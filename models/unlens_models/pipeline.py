@@ -1,5 +1,6 @@
 """A model as a list of stages over named tensors, exactly as a bundle runs it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import torch
@@ -23,10 +24,14 @@ class Stage(nn.Module):
 
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
+    role = ""
+    """A name by which a recipe can freeze this stage."""
+    exact = False
+    """Whether the bundle keeps its weights in single precision rather than half."""
 
     def export(self, example: Values, store: Store) -> StageSpec:
         """This stage's entry in a manifest. Most stages are an ONNX graph."""
-        graph = to_onnx(self, [example[name] for name in self.inputs])
+        graph = to_onnx(self, [example[name] for name in self.inputs], exact=self.exact)
         return NetworkSpec(inputs=self.inputs, outputs=self.outputs, file=store(graph, ".onnx"))
 
 
@@ -55,6 +60,20 @@ class Pipeline(nn.Module):
             results = stage(*(values[name] for name in stage.inputs))
             values.update(zip(stage.outputs, results, strict=True))
         return values
+
+    def parts(self) -> dict[str, list[nn.Module]]:
+        """What a recipe can freeze: stages by role or number, and the modules inside them."""
+        found = defaultdict(list)
+        for number, stage in enumerate(self.stages, 1):
+            inside = [(path, part) for path, part in stage.named_modules() if path.count(".") < 2]
+            for path, part in [(stage.role, stage), (f"stage{number}", stage), *inside]:
+                name = path.rpartition(".")[2]
+                if name.isidentifier() and any(True for _ in part.parameters()):
+                    found[name].append(part)
+        return dict(found)
+
+    def parameter_count(self) -> int:
+        return sum(each.numel() for each in self.parameters() if each.requires_grad)
 
 
 class Filter(Stage):

@@ -6,12 +6,13 @@ Its stages run in order over named arrays of 1 × channels × height × width. T
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from unlens.formats import Record, Versioned
 from unlens.imaging.pixels import PixelSettings
 from unlens.imaging.view import View
 
+MAX_SOLVER_STEPS = 1000
 Side = Annotated[int, Field(gt=0, le=8192)]
 Size = tuple[Side, Side]
 
@@ -50,7 +51,37 @@ class WienerSpec(Record):
     output: str
 
 
-StageSpec = Annotated[NetworkSpec | FilterSpec | WienerSpec, Field(discriminator="kind")]
+class SolverSpec(Record):
+    input: str
+    output: str
+    file: str
+    """The PSF's three planes, at the scale that the solver's settings were learned for."""
+    origin: tuple[NonNegativeInt, NonNegativeInt]
+    """The PSF's pixel that means no shift."""
+
+
+class AdmmSpec(SolverSpec):
+    """Unrolled ADMM, or plug-and-play ADMM if it names the ONNX graph of a `denoiser`."""
+
+    kind: Literal["admm"] = "admm"
+    penalties: tuple[tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat], ...] = (
+        Field(min_length=1, max_length=MAX_SOLVER_STEPS)
+    )
+    """Each step's mu1, mu2, mu3 and tau."""
+    denoiser: str | None = None
+
+
+class FistaSpec(SolverSpec):
+    """Unrolled FISTA, with a size for each step and channel."""
+
+    kind: Literal["fista"] = "fista"
+    step_sizes: tuple[tuple[float, float, float], ...] = Field(max_length=MAX_SOLVER_STEPS)
+    paces: tuple[PositiveFloat, ...]
+
+
+StageSpec = Annotated[
+    NetworkSpec | FilterSpec | WienerSpec | AdmmSpec | FistaSpec, Field(discriminator="kind")
+]
 
 
 class Manifest(Versioned):

@@ -6,8 +6,16 @@ import cv2
 import numpy as np
 
 from unlens.arrays import Floats, Image, shape_of
+from unlens.bundle import solvers
 from unlens.bundle.archive import Bundle
-from unlens.bundle.manifest import FilterSpec, NetworkSpec, StageSpec, WienerSpec
+from unlens.bundle.manifest import (
+    AdmmSpec,
+    FilterSpec,
+    FistaSpec,
+    NetworkSpec,
+    StageSpec,
+    WienerSpec,
+)
 from unlens.errors import InputError
 from unlens.imaging import fourier
 from unlens.recon.extension import Extension
@@ -32,6 +40,37 @@ def build_stage(spec: StageSpec, bundle: Bundle, psf: Image | None) -> Stage:
                 raise InputError("The bundle is incomplete: it has no PSF.")
             wiener = Wiener(psf)
             return lambda values: {spec.output: as_batch(wiener(as_image(values[spec.input])))}
+        case AdmmSpec():
+            return _admm(spec, bundle)
+        case FistaSpec():
+            return _fista(spec, bundle)
+
+
+def _admm(spec: AdmmSpec, bundle: Bundle) -> Stage:
+    kernel = solvers.kernel_of(bundle.array(spec.file), spec.origin)
+    denoise = _denoiser(spec.denoiser, bundle) if spec.denoiser else None
+    return lambda values: {
+        spec.output: _single(solvers.admm(np, kernel, values[spec.input], spec.penalties, denoise))
+    }
+
+
+def _denoiser(file: str, bundle: Bundle) -> Callable[[Floats], Floats]:
+    spec = NetworkSpec(inputs=("noisy",), outputs=("clean",), file=file)
+    network = Network(spec, bundle.file(file))
+    return lambda scene: network({"noisy": _single(scene)})["clean"]
+
+
+def _fista(spec: FistaSpec, bundle: Bundle) -> Stage:
+    kernel = solvers.kernel_of(bundle.array(spec.file), spec.origin)
+    sizes = np.array(spec.step_sizes, np.float32)
+    return lambda values: {
+        spec.output: _single(solvers.fista(np, kernel, values[spec.input], sizes, spec.paces))
+    }
+
+
+def _single(array: Floats) -> Floats:
+    """Before version 2, NumPy's FFT answers in double precision."""
+    return np.asarray(array, np.float32)
 
 
 def as_batch(image: Image) -> Floats:

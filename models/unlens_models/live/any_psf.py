@@ -12,10 +12,10 @@ from unlens_models.live.any_psf_network import Restorer, WienerStage
 from unlens_models.live.camera_pool import CameraPool, take_pairs
 from unlens_models.live.spec import AnyPsfNetwork
 from unlens_models.live.task import SmallUNetTask
-from unlens_models.live.timed_run import TimedRun, Trained
 from unlens_models.pipeline import Pipeline
 from unlens_models.recipe import Training
 from unlens_models.tensors import Dice, from_image
+from unlens_models.timed_run import TimedRun, Trained
 
 _POOL_SHARE = 0.3
 _USUAL_PIXELS = 135 * 240

@@ -18,9 +18,9 @@ from unlens_models.data import PairStore, split_for_validation
 from unlens_models.live.network import build_live_model
 from unlens_models.live.spec import LiveNetwork
 from unlens_models.live.task import LiveTask
-from unlens_models.live.timed_run import TimedRun
-from unlens_models.live.timed_run import Trained as Trained
 from unlens_models.tensors import Dice, from_image, to_image
+from unlens_models.timed_run import TimedRun
+from unlens_models.timed_run import Trained as Trained
 
 MIN_SIDE = 32
 _MAX_FITTED_PAIRS = 300

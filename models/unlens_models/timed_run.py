@@ -1,7 +1,8 @@
-"""What the live models' runs share: a clock that every step counts against, and checkpoints."""
+"""What all runs share: a clock that every step counts against, and checkpoints."""
 
 import hashlib
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -9,16 +10,16 @@ from pathlib import Path
 
 import torch
 
-from unlens.arrays import Image
+from unlens.arrays import Image, Shape
 from unlens.datasets import Pairs
 from unlens.progress import Progress
+from unlens_models import processes
 from unlens_models.budget import Budget
 from unlens_models.camera.photos import PhotoPool
 from unlens_models.checkpoints import Checkpoints
-from unlens_models.live.task import SmallUNetTask
 from unlens_models.recipe import Recipe
 from unlens_models.tensors import best_device
-from unlens_models.trainer import Tally, Trainer
+from unlens_models.trainer import Tally, Task, Trainer
 
 Phase = Callable[[str], AbstractContextManager[Progress]]
 """Starts a named part of the work, and gives it somewhere to report."""
@@ -28,15 +29,15 @@ _EXPORT_SECONDS_A_STAGE = 5
 
 @dataclass(frozen=True)
 class Trained:
-    task: SmallUNetTask
+    task: Task
     tally: Tally
-    psf: Image
+    psf: Image | None
     """The one given, or else the fitted one."""
     unexplained: float | None
 
 
 @dataclass
-class TimedRun:
+class TimedRun(ABC):
     recipe: Recipe
     pairs: Pairs | None
     psf: Image | None
@@ -45,27 +46,42 @@ class TimedRun:
     phase: Phase
     started: float = field(default_factory=time.monotonic)
     device: torch.device = field(default_factory=best_device)
+    shape: Shape | None = field(init=False, default=None)
+    """Of the camera's measurements, unless the model is for any camera."""
 
     def __post_init__(self) -> None:
-        inputs = self.recipe, len(self.pairs or ()), self.photos, self.device.type
-        digest = hashlib.sha256(repr(inputs).encode())
+        inputs = (
+            self.recipe,
+            len(self.pairs or ()),
+            self.photos,
+            self.device.type,
+            processes.count(),
+        )
+        digest = hashlib.sha256(repr((inputs, self.identity())).encode())
         for image in (self.psf, self.pairs[0].measurement if self.pairs else None):
             digest.update(b"" if image is None else image.tobytes())
         self.checkpoints = Checkpoints(self.work_folder, digest.hexdigest()[:16])
         self.seconds = 60 * self.recipe.training.minutes
         torch.manual_seed(self.recipe.training.seed)
 
+    def identity(self) -> object:
+        """Any further input on which the run's checkpoints depend."""
+        return None
+
+    @abstractmethod
+    def train(self) -> Trained: ...
+
     def load_photos(self, device: torch.device) -> PhotoPool:
         drawings = self.seconds * (2 if self.device.type == "cpu" else 20)
         with self.phase("Preparing scenes"):
             return PhotoPool.load(self.photos, int(min(max(drawings, 32), 6000)), device)
 
-    def optimise(self, task: SmallUNetTask) -> Tally:
-        trainer = Trainer(task, self.checkpoints, self.recipe.training.seed)
+    def optimise(self, task: Task) -> Tally:
+        trainer = Trainer(task, self.checkpoints, self.recipe.training.seed, self.recipe.training)
         with self.phase("Training") as progress:
-            return trainer.run(self._training_budget(len(task.model.stages)), progress)
+            return trainer.run(self.budget(len(task.model.stages)), progress)
 
-    def _training_budget(self, stages: int) -> Budget:
+    def budget(self, stages: int) -> Budget:
         """The time left when training first began, which a resumed run goes on with."""
         if self.recipe.training.steps:
             return Budget(max_steps=self.recipe.training.steps)

@@ -1,0 +1,184 @@
+"""Distillation: a live model learns from a large one's pictures, beside its usual pairs."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from itertools import chain, count
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from unlens.arrays import Image, shape_of
+from unlens.bundle import Model, load_model
+from unlens.bundle.archive import find_bundle
+from unlens.datasets import Pair, Pairs, open_pairs
+from unlens.datasets.geometry import rescaled_view
+from unlens.errors import InputError, naming
+from unlens.imaging.folders import list_images
+from unlens.imaging.pixels import PixelSettings
+from unlens.imaging.psf import read_psf
+from unlens.imaging.read import read_image
+from unlens.imaging.resize import resize
+from unlens.imaging.view import cropped
+from unlens_models import job
+from unlens_models.budget import Budget
+from unlens_models.camera.simulator import Exposures, Simulator
+from unlens_models.data import split_for_validation
+from unlens_models.live.run import LiveRun
+from unlens_models.tensors import Box, Dice, from_image, reframe, to_image
+
+_LABELLING_SHARE, _MAX_LESSONS = 0.15, 4000
+_LESSONS_WORTH_A_TWIN, _MAX_TAUGHT_SHARE = 400, 0.5
+_BRIGHTNESS_SAMPLES = 8
+
+
+def distill(
+    teacher_name: str, captures: Path | None, request: job.Request, started: float
+) -> job.Report | None:
+    """`request.dataset` holds pairs, or captures alone."""
+    if request.recipe.network.kind != "wiener-unet":
+        raise InputError("The student must be a live model, such as the recipe `live`.")
+    assert request.dataset
+    teacher = load_model(teacher_name, read_psf(request.psf) if request.psf else None)
+    manifest, pairs = teacher.manifest, None
+    request = request._replace(
+        pixels=request.pixels.over(manifest.pixels),
+        also_read=(*request.also_read, find_bundle(teacher_name)),
+    )
+    files = list_images([captures]) if captures else []
+    if _has_only_captures(request.dataset):
+        files += list_images([request.dataset])
+    else:
+        pairs = open_pairs(request.dataset, request.pixels, split="train")
+    lessons = Lessons(teacher, files, request.pixels, pairs)
+    psf = job.read_camera_psf(request, pairs)
+    make_run = partial(DistillRun, lessons=lessons)
+    report = job.train(
+        make_run, request, pairs or lessons, teacher.psf if psf is None else psf, started
+    )
+    if report and not pairs:
+        return report._replace(validation=report.validation.replace("real", "teacher-labelled"))
+    return report
+
+
+def _has_only_captures(folder: Path) -> bool:
+    with naming(folder):
+        return not any(path.is_dir() and not path.name.startswith(".") for path in folder.iterdir())
+
+
+class Lessons(Pairs):
+    """Real captures, each paired with the teacher's picture of it."""
+
+    def __init__(
+        self, teacher: Model, files: Sequence[Path], pixels: PixelSettings, known: Pairs | None
+    ) -> None:
+        self.teacher, self.files, self._pixels, self._known = teacher, files, pixels, known
+        shape = shape_of(known[0].measurement if known else self._read(0))
+        teacher.check_fits(shape)
+        plain = teacher.view.model_copy(update={"auto_brightness": False})
+        self.view = rescaled_view(plain, teacher.shape, shape)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int) -> Pair:
+        measurement = self._read(index)
+        with naming(self.files[index]):
+            return Pair(self.files[index].stem, measurement, self.label(measurement))
+
+    def pixel_settings(self) -> PixelSettings:
+        return self._pixels
+
+    def label(self, measurement: Image) -> Image:
+        """A teacher that scales each picture to its maximum is given its brightness back."""
+        picture = self._trusted_part(measurement)
+        if self.teacher.view.auto_brightness:
+            picture *= self._usual_gain * measurement.mean() / max(float(picture.mean()), 1e-9)
+        return picture.clip(0, 1)
+
+    def _trusted_part(self, measurement: Image) -> Image:
+        """Outside its crop, a network was never told what to draw."""
+        picture, teacher = self.teacher(measurement).clip(0), self.teacher
+        crop = rescaled_view(teacher.view, teacher.shape, shape_of(picture)).crop
+        trusted = np.zeros_like(picture)
+        cropped(trusted, crop)[:] = cropped(picture, crop)
+        return trusted
+
+    @cached_property
+    def _usual_gain(self) -> float:
+        """From the light in a measurement to the light in its picture."""
+        if known := self._known:
+            seen = [known[i][1:] for i in split_for_validation(len(known))[0][:_BRIGHTNESS_SAMPLES]]
+        else:
+            captures = map(self._read, range(min(len(self), _BRIGHTNESS_SAMPLES)))
+            seen = [(capture, self._trusted_part(capture)) for capture in captures]
+        return median(
+            float(picture.mean() / max(capture.mean(), 1e-9)) for capture, picture in seen
+        )
+
+    def _read(self, index: int) -> Image:
+        return read_image(self.files[index], **self._pixels.model_dump())
+
+
+class DistillRun(LiveRun):
+    def __init__(self, *inputs: Any, lessons: Lessons) -> None:
+        self._lessons = lessons
+        super().__init__(*inputs)
+
+    def identity(self) -> object:
+        return self._lessons.teacher.manifest.sha256, self._lessons.files
+
+    def taught(self, simulator: Simulator) -> Simulator:
+        """The teacher is slow, so it labels what it can beforehand, and a resumed run has that."""
+        if not (saved := self.checkpoints.load("lessons")):
+            budget, labelled = Budget(_MAX_LESSONS, _LABELLING_SHARE * self.seconds), []
+            with self.phase("Asking the teacher") as progress:
+                for (_, done), lesson in zip(budget.steps(), self._ask(simulator), strict=False):
+                    progress(done, 1)
+                    labelled.append(lesson)
+            measurements, pictures = map(torch.stack, zip(*labelled, strict=True))
+            saved = {"measurements": measurements, "pictures": pictures.half()}
+            self.checkpoints.save("lessons", saved)
+        return TaughtSimulator(simulator, saved["measurements"], saved["pictures"])
+
+    def _ask(self, simulator: Simulator) -> Iterator[tuple[Tensor, Tensor]]:
+        """Captures with no target come first: only the teacher can say what they show."""
+        lessons, dice = self._lessons, Dice(3, self.device)
+        assert self.pairs
+        # If the captures are the run's pairs, it has their labels already.
+        unpaired = () if self.pairs is lessons else (pair[1:] for pair in lessons)
+        paired = () if self.pairs is lessons else split_for_validation(len(self.pairs))[0]
+        measurements = chain(
+            (self.pairs[index].measurement for index in paired[: _MAX_LESSONS // 4]),
+            (to_image(simulator.sample(1, dice).measurement[0]) for _ in count()),
+        )
+        for images in chain(unpaired, ((each, lessons.label(each)) for each in measurements)):
+            measurement, picture = (from_image(resize(i, self.working_shape)) for i in images)
+            yield measurement, picture
+
+
+class TaughtSimulator(Simulator):
+    """Blends the teacher's pairs into another simulator's, the more often the more there are."""
+
+    def __init__(self, simulator: Simulator, measurements: Tensor, pictures: Tensor) -> None:
+        self.twin, self.visible, self._simulator = simulator.twin, simulator.visible, simulator
+        self._measurements, self._pictures = measurements, pictures
+        self.taught_share = (
+            _MAX_TAUGHT_SHARE * len(pictures) / (len(pictures) + _LESSONS_WORTH_A_TWIN)
+        )
+
+    def sample(self, count: int, dice: Dice) -> Exposures:
+        usual, twin = self._simulator.sample(count, dice), self.twin
+        index = dice.choose(len(self._pictures), count).cpu()
+        measurements, pictures = (
+            each[index].to(dice.device).float() for each in (self._measurements, self._pictures)
+        )
+        scenes = twin.light_of(reframe(pictures, Box.frame(twin.shape), twin.field, "replicate"))
+        share = dice.uniform(count, 1, 1, 1, low=0.5, high=1.5).clamp(max=1)
+        share = share * dice.chance(self.taught_share, count, 1, 1, 1)
+        return Exposures(
+            usual.measurement.lerp(measurements, share), usual.scene.lerp(scenes, share)
+        )

@@ -1,0 +1,1 @@
+"""The papers' experiments, each of which ends in a table and a plot."""

@@ -1,0 +1,3 @@
+description: ConvRML's Swin Transformer baseline.
+based_on: convnext
+network: {kind: swin}

@@ -1,0 +1,3 @@
+description: The U-Net of the DLMD's authors.
+based_on: convnext
+network: {kind: unet}

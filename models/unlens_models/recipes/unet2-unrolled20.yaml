@@ -1,0 +1,4 @@
+description: UNet2, then unrolled ADMM.
+based_on: unrolled20
+network:
+  pre: {kind: unet2}

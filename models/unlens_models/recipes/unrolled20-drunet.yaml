@@ -1,0 +1,4 @@
+description: Unrolled ADMM, then DRUNet.
+based_on: unrolled20
+network:
+  post: {kind: drunet}
