@@ -10,6 +10,7 @@ import numpy as np
 from unlens.arrays import Picture8, Shape, shape_of
 from unlens.errors import InputError, naming
 from unlens.formats import Versioned, parse
+from unlens.imaging.decode import read_bytes
 from unlens.imaging.folders import list_photos
 from unlens.imaging.read import read_photo
 from unlens.imaging.scenes import draw_scene
@@ -108,4 +109,9 @@ class PhotoList(Versioned):
     def load(self, sample: int, shape: Shape, rule: Literal["crop", "pad"]) -> Picture:
         if self.folder is None:
             return Picture(drawn_picture(sample, shape), None)
-        return fit(read_photo(Path(self.folder, self.names[sample])), shape, rule)
+        with naming(self.name(sample)):
+            return fit(read_photo(read_bytes(Path(self.folder, self.names[sample]))), shape, rule)
+
+    def have_vanished(self) -> bool:
+        """As when their drive is unplugged, which leaves an empty folder or none."""
+        return self.folder is not None and not any(Path(self.folder).glob("*"))

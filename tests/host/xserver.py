@@ -14,7 +14,7 @@ def xvfb(width, height):
     with subprocess.Popen(command, pass_fds=[write], stderr=subprocess.DEVNULL) as server:
         os.close(write)
         try:
-            with open(read) as pipe:
+            with os.fdopen(read) as pipe:
                 yield f":{int(pipe.readline())}"
         finally:
             server.terminate()

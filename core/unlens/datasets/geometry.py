@@ -67,7 +67,7 @@ def magnification(homography: ArrayLike, at: ArrayLike) -> float:
 
 def inner_box(quadrilateral: Points, shape: Shape) -> Crop:
     """The upright box inside a slightly turned quadrilateral, cut to the frame."""
-    (left, top), (right, bottom) = np.sort(quadrilateral, axis=0)[1:3] + 0.5
+    (left, top), (right, bottom) = np.round(np.sort(quadrilateral, axis=0)[1:3] + 0.5, 6)
     rows = np.clip([np.ceil(top), np.floor(bottom)], 0, shape[0]).astype(int).tolist()
     columns = np.clip([np.ceil(left), np.floor(right)], 0, shape[1]).astype(int).tolist()
     return rows[0], rows[1], columns[0], columns[1]

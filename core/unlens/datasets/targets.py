@@ -36,7 +36,9 @@ class TargetMaker:
         if ambient:
             target -= develop(ambient, self._shrunk)
         if self._places is not None:
-            target = cv2.remap(target, self._places, None, cv2.INTER_CUBIC).clip(0)
+            # Cubic is sharper, but its overshoot would change a picture's maximum.
+            method = cv2.INTER_LINEAR if self._truth.own_maximum else cv2.INTER_CUBIC
+            target = cv2.remap(target, self._places, None, method).clip(0)
         if self._truth.own_maximum:
             return target / np.float32(max(target.max(), 1e-6))
         return np.minimum(target / np.array(self._truth.white, np.float32), 1)

@@ -87,6 +87,7 @@ class Collector:
         self._shown: deque[Predictions] = deque(maxlen=4)
         self._writing: deque[tuple[Step, Future[str]]] = deque()
         self._skipped_in_a_row = 0
+        self._skipped_before = set(dataset.index.ids(status="skipped"))
         for station in rig.stations.values():
             station.alarm = self._alarm
 
@@ -107,7 +108,7 @@ class Collector:
                     self._check_drift()
             except Cancelled:
                 # Vouch for the last samples now, before anyone touches the rig.
-                self._writers.shutdown()
+                self._tally.kept += sum(not outcome.result() for _, outcome in self._writing)
                 with suppress(Cancelled):
                     self._check_drift()
                 raise
@@ -134,6 +135,11 @@ class Collector:
             try:
                 step = ahead.popleft().result()
             except InputError as error:
+                if self._photos.have_vanished():
+                    raise Paused(
+                        f"The photos in {self._photos.folder} are gone.",
+                        hint="Connect their drive again, and resume.",
+                    ) from error
                 self._skip(sample, error.message)
             else:
                 yield step
@@ -188,7 +194,7 @@ class Collector:
             problem = self._retake(step)
         if problem:
             self._skip(step.sample, f"{problem}.")
-            self._skipped_in_a_row += 1
+            self._skipped_in_a_row += step.sample not in self._skipped_before
             if self._skipped_in_a_row >= _MOST_SKIPPED_IN_A_ROW:
                 raise Paused(f"{_MOST_SKIPPED_IN_A_ROW} samples in a row have failed: {problem}.")
             return

@@ -125,7 +125,7 @@ def _status(desk: Desk, viewfinder: Viewfinder | None) -> Json:
     return {
         "state": task.state if task else "idle",
         "problem": viewfinder.problems.get("monitor", "") if viewfinder else desk.problem,
-        "card": bool(viewfinder and viewfinder.wants_card),
+        "card": bool(viewfinder and viewfinder.wants_card and not (task and task.job.active)),
         "cameras": _cameras(viewfinder) if viewfinder else [],
         "calibration": findings
         and {"time": findings.time, "summary": summary(findings), "warnings": findings.warnings},

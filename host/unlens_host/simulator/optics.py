@@ -42,7 +42,7 @@ class Optics:
         self._pose[1] *= 1 if kind == "lens" else -1  # a mask turns the scene, as a pinhole does
         self._radial = rng.uniform(-0.2, -0.04) * np.array([1, -0.2]) * (kind == "lens")
         self._axis = rng.uniform(-0.05, 0.05, 2)
-        self._colours = np.diag(rng.uniform([0.7, 1, 0.45], [0.95, 1, 0.7])) @ (
+        self.colours = np.diag(rng.uniform([0.7, 1, 0.45], [0.95, 1, 0.7])) @ (
             0.82 * np.eye(3) + rng.uniform(0.03, 0.09, (3, 3))
         )
 
@@ -63,7 +63,7 @@ class Optics:
         image *= vignetting
         if self.kind != "lens":
             image = _mask(self.kind, shape_of(places), self._seed)(image)
-        tinted: Image = cv2.transform(image, _WHITE_LEVEL[self.kind] * self._colours)
+        tinted: Image = cv2.transform(image, _WHITE_LEVEL[self.kind] * self.colours)
         return tinted
 
     @cached_property
