@@ -93,10 +93,8 @@ class Appliance:
 
     def problem(self) -> UnlensError | None:
         """Why there is no live picture."""
-        found = self._optics_or_reason()
-        if self.worker.error or isinstance(found, Optics | None):
-            return self.worker.error or (UnlensError(text) if (text := self.live.problem) else None)
-        return found
+        causes = self.worker.error, self._optics_or_reason(), self.live.error
+        return next((cause for cause in causes if isinstance(cause, UnlensError)), None)
 
     def change_settings(self, changes: Mapping[str, object]) -> Settings:
         optics = self.optics()
@@ -126,7 +124,9 @@ class Appliance:
     def keep_calibration(self) -> None:
         self.equipment.calibrate(self.wizard.result())
         # A model or an ambient frame from before may be of another mask.
-        self.change_settings({"method": "wiener", "subtract_ambient": False})
+        optics = self.optics()
+        method = "wiener" if optics and optics.model else None
+        self.change_settings({"method": method, "subtract_ambient": False})
 
     def has_ambient(self) -> bool:
         found = self.worker.mode and self.equipment.optics(self.worker.mode, less_ambient=True)

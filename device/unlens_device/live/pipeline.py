@@ -86,7 +86,7 @@ class LivePipeline:
         self.raw: Latest[RawPicture] = Latest()
         self.pictures: Latest[LivePicture] = Latest()
         self.sizer = Sizer()
-        self.problem = ""
+        self.error: UnlensError | None = None
         self.preparing = False
         self._frames, self._optics, self._settings = frames, optics, settings
         self._developer: Developer | None = None
@@ -128,11 +128,11 @@ class LivePipeline:
                 number, frame = found
                 try:
                     self._show(frame)
-                    self.problem = ""
+                    self.error = None
                 except Exception as error:
-                    if str(error) != self.problem:
+                    if str(error) != str(self.error):
                         log.error("%s", error, exc_info=not isinstance(error, UnlensError))
-                    self.problem = str(error)
+                    self.error = UnlensError(str(error))
                     self._show_raw(frame)
 
     def _show(self, frame: Frame) -> None:
