@@ -41,7 +41,7 @@ def _test_chart() -> Floats:
     for left, width in (115, 16), (147, 8), (163, 4), (171, 2):
         chart[40:115, left : left + width] = 255
     cv2.putText(chart, "unlens", (25, 168), cv2.FONT_HERSHEY_SIMPLEX, 1.5, 255, 3, cv2.LINE_AA)
-    return chart / np.float32(255)
+    return (chart / 255).astype(np.float32)
 
 
 def _measure(psf: Floats, scene: Floats) -> Floats:
