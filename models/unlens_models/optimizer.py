@@ -33,7 +33,7 @@ class Muon(torch.optim.Optimizer):
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps bring every singular value close enough to 1."""
-    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    x: Tensor = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(
@@ -44,7 +44,8 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 def muon_and_adam(model: nn.Module, rate: float, decay: float) -> list[torch.optim.Optimizer]:
     """Muon for the convolutions inside the UNets, and Adam for their ends and the biases."""
-    inner, rest = [], []
+    inner: list[nn.Parameter] = []
+    rest: list[nn.Parameter] = []
     for name, parameter in model.named_parameters():
         (inner if ".unet." in name and parameter.ndim == 4 else rest).append(parameter)
     return [

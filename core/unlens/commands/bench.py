@@ -1,6 +1,7 @@
 """`unlens bench`."""
 
 import platform
+from typing import Any
 
 import click
 
@@ -17,7 +18,7 @@ def bench(seconds: float, as_json: bool) -> None:
     from unlens.benchmark import cases, seconds_each
     from unlens.progress import progress_bar
 
-    results = []
+    results: list[dict[str, Any]] = []
     with progress_bar("Timing") as progress:
         for case in (every := cases()):
             each = seconds_each(case, seconds)

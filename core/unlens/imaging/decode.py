@@ -163,7 +163,7 @@ def _decode_dng(data: bytes) -> Decoded:
         else:
             colours = raw.raw_colors_visible
             bayer = "".join(raw.color_desc.decode()[index] for index in colours[:2, :2].flat)
-            if np.shape(raw.raw_pattern) != (2, 2):
+            if raw.raw_pattern is None or raw.raw_pattern.shape != (2, 2):
                 raise InputError("The sensor's colour filter is not a Bayer pattern.")
             black = black[colours]
         pixels = (counts - black) / (raw.white_level - black)

@@ -52,7 +52,8 @@ def add_shot_noise(measurement: Image, snr_db: float, rng: np.random.Generator) 
     if not light.any():
         return light.astype(np.float32)
     photons_at_full_scale = 10 ** (snr_db / 10) * light.mean() / np.mean(light**2)
-    return (rng.poisson(light * photons_at_full_scale) / photons_at_full_scale).astype(np.float32)
+    photons = rng.poisson(light * photons_at_full_scale)
+    return np.asarray(photons / photons_at_full_scale, np.float32)
 
 
 def simulate(

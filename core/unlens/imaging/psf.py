@@ -36,7 +36,7 @@ def decode_psf(data: bytes, **settings: Any) -> Image:
     counts = frame.pixels.astype(np.float32)
     refuse_saturated(counts)
     if frame.pixels.dtype.kind != "f":
-        _refuse_dark_frame(counts / frame.full_scale)
+        _refuse_dark_frame(counts / np.float32(frame.full_scale))
     return remove_background(develop(frame, downsampled(shape_of(counts), given.downsample or 1)))
 
 

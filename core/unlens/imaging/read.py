@@ -17,6 +17,7 @@ from unlens.imaging.decode import decode, decoding, open_with_pillow, read_bytes
 from unlens.imaging.pixels import AS_STORED, PixelSettings
 from unlens.imaging.raw import develop
 from unlens.imaging.resize import downsampled
+from unlens.imaging.view import View
 
 _PHOTO_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
 _DLMD_FOLDERS = "diffuser|lensed|diffuser_images|ground_truth_lensed"
@@ -83,7 +84,7 @@ def read_photo(source: Path | bytes) -> Picture8:
     with decoding(source):
         photo = None if source[1:6] == b"NUMPY" else open_with_pillow(source, _PHOTO_FORMATS)
         if photo is None or photo.mode[0] in "IF":  # Pillow would clip these, not scale them
-            return np.rint(develop(decode_frame(source)).clip(0, 1) * 255).astype(np.uint8)
+            return View().render(develop(decode_frame(source)))
         PIL.ImageOps.exif_transpose(photo, in_place=True)
         if photo.has_transparency_data:
             black = PIL.Image.new("RGBA", photo.size, "black")

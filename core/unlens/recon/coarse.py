@@ -63,8 +63,7 @@ class CoarseEstimate:
                 )
                 scene += (modes[:, field] * gains[:, None]) @ self._synthesis[:, field]
         error = scale * scene.reshape(3, *self._band) - self._project(picture)
-        correction: Floats = self._down.T @ ((self._trust * error) @ self._across)
-        return correction
+        return np.asarray(self._down.T @ ((self._trust * error) @ self._across), np.float32)
 
     def _project(self, planes: Floats) -> Floats:
         coefficients: Floats = (self._down @ planes) @ self._across.T
@@ -159,7 +158,7 @@ def _envelope(sensor: Shape, grid: Shape, half_width: float, edge: int, beyond: 
     for side, size in zip(sensor, grid, strict=True):
         from_middle = ((np.arange(size) - (side - 1) / 2 + size / 2) % size - size / 2) / side
         profiles.append(1 / (1 + np.abs(from_middle / half_width) ** edge))
-    return (beyond + (1 - beyond) * np.outer(*profiles)).astype(np.float32)
+    return np.asarray(beyond + (1 - beyond) * np.outer(*profiles), np.float32)
 
 
 def _noise_shape(band: Shape) -> NDArray[np.float64]:

@@ -29,7 +29,7 @@ class GradientDescent(Iterative):
 
     def _solve(self, measurement: Floats, channel: int, advance: Callable[[], None]) -> Floats:
         scene = self._descend(self._first_guess(channel), measurement, channel, advance)
-        return scene / self._psf_gain  # the camera here passes all the light
+        return scene / np.float32(self._psf_gain)  # the camera here passes all the light
 
     def _descend(
         self, scene: Floats, measurement: Floats, channel: int, advance: Callable[[], None]

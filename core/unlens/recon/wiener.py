@@ -88,7 +88,9 @@ class Wiener:
             for total, passed in zip(found[1:], self._passed[1:], strict=True)
         )
         scale = self._strength * self._mixing
-        damping: Floats = self._roughness * (scale * _NOISE_WEIGHT * noise / (signal or 1))
+        damping: Floats = self._roughness * np.float32(
+            scale * _NOISE_WEIGHT * noise / (signal or 1)
+        )
         damping += scale * self._psf_error + 1e-12
         return damping
 

@@ -44,7 +44,7 @@ class FittedCamera:
         """Each pair's scene, hidden light included."""
         with torch.no_grad():
             index = torch.arange(len(self.targets), device=self.targets.device)
-            return self.hidden(self.twin, self.targets, index)
+            return self.hidden.forward(self.twin, self.targets, index)
 
     def predictions(self) -> Tensor:
         with torch.no_grad():

@@ -49,7 +49,7 @@ class Twin(nn.Module):
 
     def forward(self, scene: Tensor) -> Tensor:
         scene = (self.colour() @ scene.flatten(2)).view(scene.shape) * self.shading()
-        seen = torch.fft.rfft2(scene, self.grid) * torch.fft.rfft2(self.kernels())
+        seen: Tensor = torch.fft.rfft2(scene, self.grid) * torch.fft.rfft2(self.kernels())
         seen = torch.fft.irfft2(seen, self.grid)[..., : self.shape[0], : self.shape[1]]
         if self.modes > 1:
             seen = seen + self._variation(functional.avg_pool2d(scene, 2))

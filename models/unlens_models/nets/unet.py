@@ -39,7 +39,7 @@ class UNet(nn.Module):
 
     def forward(self, features: Tensor, context: Tensor | None = None) -> Tensor:
         """`context` is added at the coarsest level, where it costs nothing."""
-        skips = []
+        skips: list[Tensor] = []
         for blocks, shrink in zip(self.down, self.shrink, strict=False):
             skips.append(blocks(features))
             features = shrink(skips[-1])
@@ -49,4 +49,5 @@ class UNet(nn.Module):
                 self.narrow[level](features), scale_factor=2.0, mode="bilinear"
             )
             features = self.up[level](skips[level] + enlarged)
-        return features
+        result: Tensor = features
+        return result
