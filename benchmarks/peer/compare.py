@@ -27,7 +27,7 @@ from unlens.imaging.resize import resize
 from unlens.protocols import PROTOCOLS
 from unlens.recon.methods import build_method
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 class Peer:
@@ -60,7 +60,7 @@ def report_speed(peer):
     """The two sides take turns, so a change in the machine's speed falls on both."""
     every, ours, theirs = cases(), defaultdict(list), defaultdict(list)
     captures = {shape: diffuser_capture(shape) for shape in (SMALL, LARGE)}
-    jobs = [("admm", SMALL, 100), ("fista", SMALL, 40), ("admm", LARGE, 10), ("fista", LARGE, 20)]
+    jobs = [("admm", SMALL, 100), ("fista", SMALL, 100), ("admm", LARGE, 20), ("fista", LARGE, 20)]
     for _ in range(ROUNDS):
         for method, shape, iterations in jobs:
             for backend in ("numpy", "torch"):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from unlens.recon.gradient import FISTA as FISTA
     from unlens.recon.gradient import GradientDescent as GradientDescent
     from unlens.recon.gradient import Nesterov as Nesterov
+    from unlens.recon.refined import Refined as Refined
     from unlens.recon.wiener import Wiener as Wiener
 
 # Loaded on first use, so that `unlens --help` does not wait for NumPy and OpenCV.
@@ -28,6 +29,7 @@ _HOMES = {
     "FISTA": "recon.gradient",
     "GradientDescent": "recon.gradient",
     "Nesterov": "recon.gradient",
+    "Refined": "recon.refined",
     "UnlensError": "errors",
     "Wiener": "recon.wiener",
     "load_model": "bundle",

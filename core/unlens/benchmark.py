@@ -23,7 +23,7 @@ from unlens.recon.gradient import FISTA
 from unlens.recon.wiener import Wiener
 
 SMALL, LARGE, SENSOR = (135, 240), (270, 480), (1200, 1920)
-_ITERATIONS = 20
+_ITERATIONS = {SMALL: 100, LARGE: 20}
 
 
 class Case(NamedTuple):
@@ -53,8 +53,8 @@ def cases() -> list[Case]:
     for shape, (psf, measurement) in captures.items():
         found.append(Case(f"wiener, {describe(shape)}", partial(Wiener(psf), measurement)))
         for name, solver in (("admm", ADMM), ("fista", FISTA)):
-            run = partial(solver(psf, _ITERATIONS), measurement)
-            found.append(Case(f"{name} iteration, {describe(shape)}", run, _ITERATIONS))
+            run = partial(solver(psf, _ITERATIONS[shape]), measurement)
+            found.append(Case(f"{name} iteration, {describe(shape)}", run, _ITERATIONS[shape]))
     return found
 
 

@@ -87,9 +87,8 @@ def choice_options(command: Command) -> Command:
     @click.option(
         "--strength",
         type=Between(1e-6, 1e6),
-        default=1.0,
         metavar="X",
-        help="More than 1 smooths wiener and admm more, less than 1 less.",
+        help="Above 1, wiener, refined and admm smooth more.",
     )
     @pixel_options
     @functools.wraps(command)

@@ -20,9 +20,15 @@ def spectrum(plane: Floats, rows: int = 0, out: Floats | None = None) -> Floats:
     return packed
 
 
-def plane_from(packed: Floats, rows: int = 0, out: Floats | None = None) -> Floats:
-    """The inverse of `spectrum`. If `rows` is given, only that many are computed."""
-    plane: Floats = cv2.idft(packed, out, cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE, rows)
+def plane_from(
+    packed: Floats, rows: int = 0, out: Floats | None = None, *, divided: bool = False
+) -> Floats:
+    """The inverse of `spectrum`. If `rows` is given, only that many are computed.
+
+    A caller that has already `divided` the spectrum by its size spares a pass.
+    """
+    flags = cv2.DFT_REAL_OUTPUT | (0 if divided else cv2.DFT_SCALE)
+    plane: Floats = cv2.idft(packed, out, flags, rows)
     return plane
 
 

@@ -103,6 +103,11 @@ def as_psf(psf: Image) -> Image:
     return scaled
 
 
+def mixing(psf: Image) -> float:
+    """0 for a PSF that is one point, and near 1 for any real mask. Its channels must sum to 1."""
+    return max(1 - float(np.vdot(psf, psf) / 3) ** 2, 0.0)
+
+
 def as_image(array: Image, name: str) -> Image:
     """Float32 RGB from a grey or RGB array."""
     image = np.asarray(array, np.float32)

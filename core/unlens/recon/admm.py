@@ -1,6 +1,7 @@
 """ADMM with total variation and non-negativity."""
 
 from collections.abc import Callable
+from math import prod
 
 import cv2
 import numpy as np
@@ -43,7 +44,7 @@ class ADMM(Iterative):
         self._transfer = [fourier.transfer_function(p, self._grid) for p in cv2.split(self._psf)]
         laplacian = sum(4 * np.sin(np.pi * f) ** 2 for f in fourier.frequencies(self._grid))
         self._inverses = [
-            mu2 / (mu1 * fourier.power(transfer) + mu2 * laplacian + mu3)
+            mu2 / prod(self._grid) / (mu1 * fourier.power(transfer) + mu2 * laplacian + mu3)
             for transfer in self._transfer
         ]
         self._conjugates = [fourier.conjugate(transfer) for transfer in self._transfer]
@@ -51,17 +52,17 @@ class ADMM(Iterative):
     def _solve(self, measurement: Floats, channel: int, advance: Callable[[], None]) -> Floats:
         height, width = self.shape
         # `scene` and `ahead` are spectra. The running sums are pictures, in units of mu2.
-        scene, ahead, misfit, negative, down, across, pull, work = np.zeros(
-            (8, *self._grid), np.float32
-        )
+        scene, ahead, misfit, negative, down, across, pull, work = _aligned_zeros((8, *self._grid))
         on_sensor = misfit[:height, :width]
         keep = 1 / (1 + self._mu1)
         for _ in range(self.iterations):
             fourier.multiply(ahead, self._transfer[channel], out=work)
-            error = measurement - fourier.plane_from(work, height, out=work)[:height, :width]
+            error = (
+                measurement - fourier.plane_from(work, height, work, divided=True)[:height, :width]
+            )
             cv2.addWeighted(on_sensor, keep, error, keep * self._mu1 / self._mu2, 0, on_sensor)
 
-            picture = fourier.plane_from(ahead, out=ahead)
+            picture = fourier.plane_from(ahead, out=ahead, divided=True)
             cv2.scaleAdd(picture, self._mu3 / self._mu2, negative, negative)
             cv2.threshold(negative, 0, 0, cv2.THRESH_TRUNC, negative)
             for edges, axis in ((down, 0), (across, 1)):
@@ -81,7 +82,13 @@ class ADMM(Iterative):
             scene += change
             np.add(scene, change, out=ahead)
             advance()
-        return fourier.plane_from(scene, height)[:height, :width]
+        return fourier.plane_from(scene, height, divided=True)[:height, :width]
+
+
+def _aligned_zeros(shape: tuple[int, ...]) -> Floats:
+    """Starting on a cache line makes every pass about a tenth quicker."""
+    spare = np.zeros(prod(shape) + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][: prod(shape)].reshape(shape)
 
 
 def _add_rolled(total: Floats, plane: Floats, shift: int, axis: int) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from unlens.arrays import Floats, Image, shape_of
 from unlens.errors import InputError
 from unlens.imaging import fourier
-from unlens.imaging.psf import as_psf
+from unlens.imaging.psf import as_psf, mixing
 from unlens.recon.base import checked
 from unlens.recon.coarse import CoarseEstimate
 from unlens.recon.extension import Extension
@@ -60,7 +60,7 @@ class Wiener:
         self._passed = [_median(passed.take(band)) + 1e-30 for band in self._bands]
         self._psf_error = _PSF_ERROR * _median(self._powers[1].take(self._bands[0]))
         # A PSF that is one point mixes no light: there is then nothing to damp or to correct.
-        self._mixing = max(1 - (cv2.norm(psf, cv2.NORM_L2SQR) / 3) ** 2, 0.0)
+        self._mixing = mixing(psf)
 
     def __call__(self, measurement: Image) -> Image:
         planes = np.array(cv2.split(checked(measurement, self.shape)))
