@@ -21,7 +21,14 @@ from unlens_device.cameras.base import Exposure
 from unlens_host.yaml_file import FieldError, parse_yaml, read_yaml
 
 T = TypeVar("T")
-OrAuto = Annotated[T | None, BeforeValidator(lambda value: None if value == "auto" else value)]
+
+
+def _or_word(word: str) -> BeforeValidator:
+    """Reads `word` as None."""
+    return BeforeValidator(lambda value: None if str(value).lower() == word else value)
+
+
+OrAuto = Annotated[T | None, _or_word("auto")]
 """A setting that calibration finds unless it is given."""
 
 _SOURCE = re.compile(r"basler:[\w-]+|pi(:\d)?|sim:(rml|diffuser|lens)|https?://[^\s@?#]+")
@@ -78,19 +85,14 @@ class Place(Record):
 
 
 class Monitor(Record):
-    number: Annotated[
-        NonNegativeInt | None, BeforeValidator(lambda value: None if value == "sim" else value)
-    ] = 0
+    number: Annotated[NonNegativeInt | None, _or_word("sim")] = 0
     """None for the simulated monitor."""
     settle_ms: OrAuto[Annotated[float, Field(ge=0, le=10_000)]] = None
 
 
 class Photos(Record):
     folder: Path | None = None
-    count: Annotated[
-        Annotated[int, Field(ge=1, le=MAX_ID)] | None,
-        BeforeValidator(lambda value: None if value == "all" else value),
-    ] = None
+    count: Annotated[Annotated[int, Field(ge=1, le=MAX_ID)] | None, _or_word("all")] = None
     fit: Literal["crop", "pad"] = "crop"
     aspect: float = Field(default=1.0, ge=0.5, le=2)
 
@@ -131,6 +133,7 @@ class Checks(Record):
     brightness_drift: Share = 0.05
     position_drift_px: float = Field(default=0.5, gt=0)
     saturated: Share = 0.02
+    mismatch: OrAuto[Share] = None
     alignment_px: float = Field(default=1.0, gt=0)
     retakes: int = Field(default=4, ge=1, le=10)
     camera_retries: int = Field(default=12, ge=0, le=1000)

@@ -43,6 +43,8 @@ def parse_yaml(kind: type[RecordT], text: bytes) -> RecordT:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        if "\N{NO-BREAK SPACE}".encode() in text:
+            hint = "The file has no-break spaces, as from a web page: retype them."
         raise InputError(f"line {line}: {error.problem}.", hint) from None
     except yaml.YAMLError:
         raise InputError("This is not UTF-8 text.", hint="Save it as UTF-8.") from None

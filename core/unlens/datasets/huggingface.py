@@ -44,16 +44,12 @@ def _list(folder: Path, tables: list[Path]) -> Listing:
                 items.append(Item(name, files, split, small.get("mask_label")))
     if not items:
         raise InputError(f"{folder}: The dataset is empty.")
-    if not any(item.split for item in items) or _is_undivided(tables, items):
+    if all(item.split in (None, "train") for item in items):
+        # The Hub calls a dataset's only split train. LenslessPiCam then tests on its first part.
         tests = int(_DEFAULT_TEST_SHARE * len(items))
         items = [i._replace(split="test" if n < tests else "train") for n, i in enumerate(items)]
     psf = find_psf(folder) or find_psf(tables[0].parent.parent)
     return Listing("Hugging Face", items, psfs={LENSLESS: psf} if psf else {})
-
-
-def _is_undivided(tables: list[Path], items: list[Item]) -> bool:
-    """The Hub calls a dataset's only split train. LenslessPiCam then tests on its first part."""
-    return all(item.split == "train" for item in items) and tables[0].parent.name != "train"
 
 
 def _split_of(table: Path) -> Split | None:

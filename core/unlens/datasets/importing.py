@@ -1,6 +1,7 @@
 """Converting other projects' datasets into unlens's own format, without changing a pixel."""
 
 import re
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -175,7 +176,8 @@ def _manifest(
     else:
         streams[LENSLESS] = _placed(streams[LENSLESS], streams[LENSED].shape, origin, options)
     manifest = Manifest(
-        origin=f"{origin}, from {source.resolve().name}",
+        # The checksum tells two sources of one name apart, and gives away no path.
+        origin=f"{origin}, from {source.resolve().name} {zlib.crc32(bytes(source.resolve())):08x}",
         streams=streams,
         has_splits=items[0].split is not None,
     )

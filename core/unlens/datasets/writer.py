@@ -32,7 +32,9 @@ def encode(frame: Frame) -> bytes:
 
 
 def refuse_occupied(folder: Path) -> None:
-    if folder.exists() and not (folder / _CLAIM).exists() and any(folder.iterdir()):
+    """A fresh drive, or a folder that was only looked at, holds some files of the system's."""
+    others = (path for path in folder.glob("[!.]*") if path.name != "lost+found")
+    if not (folder / _CLAIM).exists() and any(others):
         raise InputError(
             f"{folder}: The folder holds other files.", hint="Name a new or empty folder."
         )

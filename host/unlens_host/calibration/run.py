@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from unlens.arrays import Image, Picture8
+from unlens.arrays import Image, Picture8, describe
 from unlens.datasets.geometry import (
     Alignment,
     Points,
@@ -46,12 +46,19 @@ from unlens_host.sources import drawn_picture
 
 _WHITE_LEVEL = 0.85
 _AVERAGED = 4
+_SMALLEST_VIEW = 64
 _TRIAL_SEEDS = range(10**8, 10**8 + 11)  # beyond every sample's id
 _MIDDLE = np.array([0.5, 0.5])
 
 
 def calibrate(rig: Rig, job: Job) -> Calibration:
     with rig.working_for(job):
+        for name, station in rig.stations.items():
+            if min(station.view_shape) < _SMALLEST_VIEW:
+                raise CalibrationError(
+                    f"Downsampled, camera {name} has only {describe(station.view_shape)} pixels.",
+                    hint=f"Lower the plan's downsample to leave {_SMALLEST_VIEW} each way.",
+                )
         return _Calibrator(Bench(rig, job)).run()
 
 

@@ -59,7 +59,9 @@ class FrameChecker:
                 return f"{name} is saturated on {clipped:.0%} of its pixels"
             expected = self._expected[name]
             seen = _thumbnail(frame) - (_thumbnail(ambient[name]) if ambient else expected.dark)
-            if expected.error(seen, predicted[name]) > expected.tolerance:
+            if expected.error(seen, predicted[name]) > (
+                self._limits.mismatch or expected.tolerance
+            ):
                 too_dark = seen.mean() < 0.3 * predicted[name].mean()
                 return f"{name} is dark" if too_dark else f"{name} shows the wrong picture"
             for other in earlier:

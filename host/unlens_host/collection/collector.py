@@ -196,7 +196,10 @@ class Collector:
             self._skip(step.sample, f"{problem}.")
             self._skipped_in_a_row += step.sample not in self._skipped_before
             if self._skipped_in_a_row >= _MOST_SKIPPED_IN_A_ROW:
-                raise Paused(f"{_MOST_SKIPPED_IN_A_ROW} samples in a row have failed: {problem}.")
+                raise Paused(
+                    f"{_MOST_SKIPPED_IN_A_ROW} samples in a row have failed: {problem}.",
+                    hint="If the frames look right, loosen the plan's checks, and resume.",
+                )
             return
         self._skipped_in_a_row, self._tally.newest = 0, step.sample
         self._tally.kept += 1

@@ -31,7 +31,9 @@ def collect(rig: Rig, folder: Path, job: Job, tally: Tally | None = None) -> dic
         calibration = Calibration.load(folder / CALIBRATION)
         photos = _photos_for(plan, folder)
         total = photos.available(plan.photos.count)
-        if total < (plan.photos.count or 0):
+        if photos.folder is None:
+            job.say("No folder of photos is given, so scenes are drawn at random.")
+        elif total < (plan.photos.count or 0):
             job.say(f"The folder has only {total:,} photos.")
         samples = _missing(dataset, total)
         if samples or _has_unconfirmed(dataset):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from unlens.errors import InputError, UnlensError, naming
+from unlens.errors import InputError, UnlensError
 from unlens_device.errors import BusyError
 from unlens_device.jobs import Job, Jobs
 from unlens_host.calibration.result import Calibration
@@ -42,8 +42,10 @@ class Task:
 
 class Desk:
     def __init__(self, plan_file: Path, datasets: Path) -> None:
-        with naming(plan_file):
-            read_yaml(plan_file)
+        if not plan_file.is_file():
+            raise InputError(
+                f"{plan_file}: There is no such file.", "`unlens rig init` writes one."
+            )
         self.plan_file, self.shelf, self.jobs = plan_file, Shelf(datasets), Jobs()
         self.viewfinder: Viewfinder | None = None
         self.calibration: Calibration | None = None

@@ -49,7 +49,6 @@ class Monitor(Display):
                 [sys.executable, "-P", "-m", "unlens_host.displays.window", str(self._number)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                start_new_session=True,  # Ctrl-C is for the run, which still needs the monitor
             )
             self._shape = tuple(self._answer()["shape"])
         return self._window

@@ -6,6 +6,7 @@ A command on standard input is a line of JSON: "flip", or a list of boxes with t
 import json
 import os
 import queue
+import signal
 import sys
 import threading
 
@@ -26,6 +27,8 @@ def _open(number: int) -> pygame.Surface:
     pygame.display.init()
     if pygame.display.get_driver() in ("offscreen", "dummy"):
         raise pygame.error("this session has no screen. Run unlens on the desktop, or set DISPLAY")
+    if pygame.display.get_driver() == "x11":  # through OpenGL, each flip would send every pixel
+        os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
     sizes = pygame.display.get_desktop_sizes()
     if number >= len(sizes):
         present = ", ".join(f"{n} ({width}×{height})" for n, (width, height) in enumerate(sizes))
@@ -56,7 +59,8 @@ def _listen(commands: queue.SimpleQueue[Tiles | str]) -> None:
 def _serve(window: pygame.Surface) -> None:
     commands: queue.SimpleQueue[Tiles | str] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=[commands], daemon=True).start()
-    upcoming = window.copy()
+    upcoming: Tiles = []
+    lit: list[pygame.Rect] = [window.get_rect()]
     _say(shape=window.get_size()[::-1])
     while True:
         for event in pygame.event.get():
@@ -69,17 +73,19 @@ def _serve(window: pygame.Surface) -> None:
         except queue.Empty:
             continue
         if isinstance(command, list):
-            upcoming.fill("black")
-            upcoming.blits(command)
+            upcoming = [(tile.convert(window), place) for tile, place in command]
         elif command == "flip":
-            pygame.display.get_surface().blit(upcoming)  # type: ignore[union-attr]
-            pygame.display.flip()
+            for box in lit:
+                window.fill("black", box)
+            before, lit = lit, [window.blit(tile, place) for tile, place in upcoming]
+            pygame.display.update(lit + [box for box in before if box not in lit])
             _say(shown=True)
         else:
             return
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run, which still needs us
     try:
         _serve(_open(int(sys.argv[1])))
     except pygame.error as error:

@@ -53,7 +53,8 @@ checks:
   reference_every: 250    # samples between two looks at the reference picture
   brightness_drift: 5%    # the run pauses if the reference changes by more than this,
   position_drift_px: 0.5  # or moves by more than this (in downsampled pixels)
-  saturated: 2%           # a frame with more clipped pixels is taken again
+  saturated: 2%           # a frame with more clipped pixels is taken again,
+  mismatch: auto          # and so is one that differs this much from its prediction, such as 20%
   alignment_px: 1         # calibration fails if more error than this remains
   retakes: 4              # for a sample that fails a check
   camera_retries: 12      # attempts to reopen a lost camera, over about a minute
