@@ -1,11 +1,18 @@
 """The published ways to score a reconstruction. Scores of different protocols do not compare."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+import cv2
 import numpy as np
 
 from unlens.arrays import Image, Shape, describe, shape_of
+from unlens.datasets import Pairs, pld
+from unlens.datasets.folders import FOLDER_PAIRS
+from unlens.datasets.geometry import Matrix, as_matrix, rescaling
+from unlens.datasets.processed import ProcessedPairs
 from unlens.errors import InputError
 from unlens.imaging.resize import resize, same_frame
 from unlens.imaging.view import Crop, View, cropped
@@ -38,6 +45,8 @@ class Protocol:
     crop: Crop | None = None
     view: View = field(default_factory=View)
     """Turns the scored part upright."""
+    homography: Matrix | None = None
+    """To the frame that the crop is in."""
 
     def prepare(self, picture: Image, target: Image) -> tuple[Image, Image]:
         """The two pictures as they are scored."""
@@ -48,8 +57,18 @@ class Protocol:
                 f"{describe(shape)}.",
                 hint="The protocols `plain` and `gain-fit` take any size.",
             )
-        picture, target = (cropped(resize(image, shape), self.crop) for image in (picture, target))
-        return self.levels(picture, target)
+        picture, target = resize(picture, shape), resize(target, shape)
+        if self.homography:
+            matrix = np.array(self.homography)
+            picture, target = (
+                cv2.warpPerspective(i, matrix, shape[::-1]) for i in (picture, target)
+            )
+        return self.levels(cropped(picture, self.crop), cropped(target, self.crop))
+
+    def inside(self, view: View) -> "Protocol":
+        """The same levels, for any size, inside a dataset's own crop."""
+        upright = view.model_copy(update={"crop": None})
+        return replace(self, shape=None, crop=view.crop, view=upright)
 
 
 _DLMD, _DLMD_CROP, _UPRIGHT = (270, 480), (0, 210, 62, 442), View(flip_vertical=True)
@@ -57,6 +76,8 @@ _DLMD, _DLMD_CROP, _UPRIGHT = (270, 480), (0, 210, 62, 442), View(flip_vertical=
 PROTOCOLS = {
     "plain": Protocol("the whole frame, clipped to 0…1", _clip),
     "gain-fit": Protocol("the whole frame, times its least-squares gain", _fit_gain),
+    "plain-crop": Protocol("the dataset's own crop, clipped to 0…1", _clip),
+    "gain-fit-crop": Protocol("the dataset's own crop, times its least-squares gain", _fit_gain),
     "convrml-dlmd": Protocol(
         "the 210×380 crop of 270×480, clipped to 0…1", _clip, _DLMD, _DLMD_CROP, _UPRIGHT
     ),
@@ -73,10 +94,57 @@ PROTOCOLS = {
         (135, 240),
         view=_UPRIGHT,
     ),
-    "convrml-pld": Protocol(
-        "the 214×214 crop of 300×480 in the lens camera's frame, clipped to 0…1",
-        _clip,
-        (300, 480),
-        (52, 266, 129, 343),
-    ),
 }
+"""All but `convrml-pld`, which depends on a calibration."""
+
+
+def protocol_for(name: str, pairs: Pairs) -> Protocol:
+    return PROTOCOLS[name].inside(pairs.view) if name.endswith("-crop") else PROTOCOLS[name]
+
+
+def pld_protocol(
+    dataset: Path, pairs: Pairs, release: str | None, calibration: Path | None
+) -> Protocol:
+    """ConvRML scores in the lens camera's frame, inside a crop that differs between releases."""
+    folders = [calibration] if calibration else [dataset, dataset / "calibration", dataset.parent]
+    if isinstance(pairs, ProcessedPairs):
+        camera, alignment = pairs.camera, pairs.dataset.manifest.streams[pairs.camera].alignment
+    else:
+        camera, alignment = _pld_camera(dataset), None
+    if camera not in ("rml", "diffuser"):
+        raise InputError(f"{dataset}: This is not laid out as PLD is.")
+    release = release or _only_release(camera, folders)
+    if calibration or not alignment:
+        alignment = pld.read_alignment(camera, release, folders, is_raw=False)[0]
+    to_lens = rescaling(alignment.truth_shape, pld.VIEW) @ np.array(alignment.homography)
+    top, bottom, left, right = crop = pld.RELEASES[release].scored
+    summary = (
+        f"the {release} release's {bottom - top}×{right - left} crop of 300×480, warped from the "
+        f"{camera} camera's frame to the lens camera's and clipped to 0…1"
+    )
+    homography = as_matrix(to_lens @ rescaling(pld.VIEW, alignment.shape))
+    return Protocol(summary, _clip, pld.VIEW, crop, homography=homography)
+
+
+def _pld_camera(dataset: Path) -> str | None:
+    """The one whose pairs `open_pairs` gives."""
+    for measurements, targets in FOLDER_PAIRS:
+        root = dataset.parent if dataset.name == measurements else dataset
+        if "GT2" in targets and (root / measurements).is_dir() and (root / targets).is_dir():
+            return measurements.removeprefix("4x_")
+    return None
+
+
+def _only_release(camera: str, folders: list[Path]) -> str:
+    found = []
+    for release in pld.RELEASES:
+        with suppress(InputError):
+            pld.read_alignment(camera, release, folders, is_raw=False)
+            found.append(release)
+    if len(found) != 1:
+        raise InputError(
+            "convrml-pld warps each picture by the homography of PLD's release, and "
+            f"{folders[0]} has {'those of both' if found else 'none'}.",
+            hint="Give --release, and the folder of the authors' files with --calibration.",
+        )
+    return found[0]

@@ -61,6 +61,7 @@ def training_options(command: Command) -> Command:
     )
     @click.option("--init", type=FILE, help="Fine-tune the model of this earlier run.")
     @click.option("--freeze", multiple=True, metavar="PART", help="Leave this part untrained.")
+    @click.option("--progress", type=FOLDER, help="Keep progress.json and sample.png here.")
     @click.option("--tensorboard", type=FOLDER, help="Record curves and pictures in this folder.")
     @click.option(
         "--crop", callback=_crop, metavar="T:B,L:R", help="The part of the frame to show."
@@ -86,7 +87,9 @@ def training_options(command: Command) -> Command:
         from unlens_models.recipe import changed, load_recipe, setting
 
         chosen = reduced(load_recipe(recipe)) if small else load_recipe(recipe)
-        training = {name: given.pop(name) for name in ("minutes", "init", "tensorboard")}
+        training = {
+            name: given.pop(name) for name in ("minutes", "init", "tensorboard", "progress")
+        }
         training = {key: value for key, value in (training | {"frozen": freeze}).items() if value}
         chosen = changed(chosen, *map(setting, settings), {"training": training})
         view: dict[str, object] = {"crop": crop} if crop else {}

@@ -114,7 +114,7 @@ def train(
     if isinstance(recipe.network, ModularNetwork) and recipe.network.normalize:
         view = view.model_copy(update={"auto_brightness": True})
     task, tally = trained.task, trained.tally
-    with progress_bar("Exporting"):
+    with run.phase("Exporting"):
         bundle = export(
             task.model,
             task.validation[0][: 4 if recipe.is_live else 2],

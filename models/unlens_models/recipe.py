@@ -43,6 +43,7 @@ class Training(Record):
     """The bundle of an earlier run, to fine-tune."""
     frozen: tuple[str, ...] = ()
     tensorboard: Path | None = Field(default=None, repr=False)  # so not in a run's fingerprint
+    progress: Path | None = Field(default=None, repr=False)
 
 
 def _live_unless_stated(network: object) -> object:

@@ -3,26 +3,22 @@
 import hashlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import torch
 
 from unlens.arrays import Image, Shape
 from unlens.datasets import Pairs
-from unlens.progress import Progress
 from unlens_models import processes
+from unlens_models.board import TRAINING, Board, Phase
 from unlens_models.budget import Budget
 from unlens_models.camera.photos import PhotoPool
 from unlens_models.checkpoints import Checkpoints
 from unlens_models.recipe import Recipe
 from unlens_models.tensors import best_device
 from unlens_models.trainer import Tally, Task, Trainer
-
-Phase = Callable[[str], AbstractContextManager[Progress]]
-"""Starts a named part of the work, and gives it somewhere to report."""
 
 _EXPORT_SECONDS_A_STAGE = 5
 
@@ -61,8 +57,13 @@ class TimedRun(ABC):
         for image in (self.psf, self.pairs[0].measurement if self.pairs else None):
             digest.update(b"" if image is None else image.tobytes())
         self.checkpoints = Checkpoints(self.work_folder, digest.hexdigest()[:16])
-        self.seconds = 60 * self.recipe.training.minutes
-        torch.manual_seed(self.recipe.training.seed)
+        training = self.recipe.training
+        self.seconds = 60 * training.minutes
+        deadline = None if training.steps or training.epochs else self.started + self.seconds
+        view = self.pairs.view if self.pairs else None
+        self._board = Board(training.progress, training.tensorboard, deadline, view)
+        self.phase = partial(self._board.phase, self.phase)
+        torch.manual_seed(training.seed)
 
     def identity(self) -> object:
         """Any further input on which the run's checkpoints depend."""
@@ -77,8 +78,9 @@ class TimedRun(ABC):
             return PhotoPool.load(self.photos, int(min(max(drawings, 32), 6000)), device)
 
     def optimise(self, task: Task) -> Tally:
-        trainer = Trainer(task, self.checkpoints, self.recipe.training.seed, self.recipe.training)
-        with self.phase("Training") as progress:
+        training = self.recipe.training
+        trainer = Trainer(task, self.checkpoints, training.seed, training, self._board)
+        with self.phase(TRAINING) as progress:
             return trainer.run(self.budget(len(task.model.stages)), progress)
 
     def budget(self, stages: int) -> Budget:

@@ -2,8 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf, isfinite, isnan
 
 import torch
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 from unlens.errors import InputError, UnlensError
 from unlens.progress import Progress
 from unlens_models import processes
-from unlens_models.board import Board
+from unlens_models.board import Board, Curve
 from unlens_models.budget import Budget
 from unlens_models.checkpoints import Checkpoints
 from unlens_models.pipeline import Pipeline
@@ -22,7 +21,8 @@ from unlens_models.weights import learned, running_statistics, start_from
 
 CHECKPOINT_SECONDS = 30
 MAX_BAD_STEPS_IN_A_ROW = 20
-_MAX_CHECKPOINT_SHARE = 0.1
+_MAX_CHECKPOINT_SHARE = 0.05
+_SHOWN_PAIRS = 3
 _VALIDATIONS, _MIN_STEPS_BETWEEN_VALIDATIONS = 35, 25
 
 
@@ -65,18 +65,24 @@ class Tally:
     seconds: float = 0
     bad_steps: int = 0
     best_psnr: float = -inf
+    curve: Curve = field(default_factory=list)
 
 
 class Trainer:
     def __init__(
-        self, task: Task, checkpoints: Checkpoints, seed: int, training: Training | None = None
+        self,
+        task: Task,
+        checkpoints: Checkpoints,
+        seed: int,
+        training: Training | None = None,
+        board: Board | None = None,
     ) -> None:
-        """Of `training`, this takes `init`, `frozen` and `tensorboard`."""
+        """Of `training`, this takes `init` and `frozen`."""
         self._task, self._checkpoints, self._seed = task, checkpoints, seed
-        self._training = training or Training()
-        if self._training.init:
-            start_from(task.model, self._training.init)
-        self._frozen = _freeze(task.model, self._training.frozen)
+        training, self._board = training or Training(), board or Board()
+        if training.init:
+            start_from(task.model, training.init)
+        self._frozen = _freeze(task.model, training.frozen)
         self._statistics = list(running_statistics(task.model).values())
         self._optimizers, self.tally = task.optimizers(), Tally()
         self._resume()
@@ -98,20 +104,22 @@ class Trainer:
 
     def run(self, budget: Budget, progress: Progress) -> Tally:
         """Train until the budget is spent, and leave the model at its best."""
-        with closing(Board(self._training.tensorboard, self.tally.steps)) as board:
+        with self._board.recording(self.tally.steps, self.tally.curve):
             if self._task.model.parameter_count():
-                self._train(budget, progress, board)
-            self._checkpoint(board, validate=True)
+                self._train(budget, progress)
+            if not self.tally.curve or self.tally.curve[-1][0] < self.tally.steps:
+                self._checkpoint(validate=True)
         if processes.is_leader():
             if not (best := self._checkpoints.load("best")):
                 raise _not_finite("the model's pictures are")
             self._task.model.load_state_dict(best["model"])
         return self.tally
 
-    def _train(self, budget: Budget, progress: Progress, board: Board) -> None:
+    def _train(self, budget: Budget, progress: Progress) -> None:
         tally, bad_in_a_row = self.tally, 0
         started = time.monotonic() - tally.seconds
-        save_at = time.monotonic() + CHECKPOINT_SECONDS
+        pause = min(CHECKPOINT_SECONDS, budget.max_seconds / _VALIDATIONS)
+        save_at = time.monotonic() + pause
         # With a number of steps, the clock must not choose the best model, or no run would repeat.
         interval = None
         if isfinite(budget.max_steps):
@@ -121,7 +129,7 @@ class Trainer:
             if done >= 1 and tally.steps:
                 return
             progress(done, 1)
-            bad_in_a_row = 0 if self._step(tally.steps, done, board) else bad_in_a_row + 1
+            bad_in_a_row = 0 if self._step(tally.steps, done) else bad_in_a_row + 1
             tally.steps, tally.seconds = tally.steps + 1, time.monotonic() - started
             tally.bad_steps += bad_in_a_row > 0
             if bad_in_a_row >= MAX_BAD_STEPS_IN_A_ROW:
@@ -129,11 +137,11 @@ class Trainer:
             now = time.monotonic()
             validate = tally.steps % interval == 0 if interval else now > save_at
             if (validate or now > save_at) and not bad_in_a_row:
-                self._checkpoint(board, validate=validate)
+                self._checkpoint(validate=validate)
                 took = time.monotonic() - now
-                save_at = now + max(CHECKPOINT_SECONDS, took / _MAX_CHECKPOINT_SHARE)
+                save_at = now + max(pause, took / _MAX_CHECKPOINT_SHARE)
 
-    def _step(self, step: int, done: float, board: Board) -> bool:
+    def _step(self, step: int, done: float) -> bool:
         """False, with nothing changed, if the gradient is not finite."""
         task, model = self._task, self._task.model.train()
         for part in self._frozen:
@@ -151,7 +159,7 @@ class Trainer:
                 for group in optimizer.param_groups:
                     group["lr"] = optimizer.defaults["lr"] * pace
                 optimizer.step()
-            board.numbers(step, loss=loss.detach(), pace=pace)
+            self._board.numbers(step, loss=loss.detach(), pace=pace)
         else:
             for spoilt, before in zip(self._statistics, statistics, strict=True):
                 spoilt.copy_(before)
@@ -159,19 +167,23 @@ class Trainer:
         return finite
 
     @torch.no_grad()
-    def _checkpoint(self, board: Board, *, validate: bool) -> None:
+    def _checkpoint(self, *, validate: bool) -> None:
         """A model that is no longer finite never replaces one that was."""
         task, model, tally = self._task, self._task.model.eval(), self.tally
         if not processes.is_leader():
             return
-        pictures = model(task.validation[0][:1])
-        if not pictures["picture"].isfinite().all():
+        measurements, targets = (
+            each[: _SHOWN_PAIRS if validate else 1] for each in task.validation
+        )
+        values = model(measurements)
+        if not values["picture"].isfinite().all():
             return
         if validate:
             if isnan(psnr := task.validate()):
                 return
-            board.numbers(tally.steps, validation_psnr=psnr, bad_steps=tally.bad_steps)
-            board.pictures(tally.steps, pictures)
+            tally.curve.append((tally.steps, psnr))
+            self._board.numbers(tally.steps, validation_psnr=psnr)
+            self._board.pictures(tally.steps, values | {"target": targets})
             if psnr > tally.best_psnr:
                 tally.best_psnr = psnr
                 self._checkpoints.save("best", {"model": model.state_dict(), "psnr": psnr})

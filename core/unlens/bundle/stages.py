@@ -105,20 +105,23 @@ class Network:
 class Filter:
     def __init__(self, spec: FilterSpec, kernels: Floats) -> None:
         self._spec, self._grid = spec, shape_of(kernels[0])
-        self._responses = [fourier.spectrum(kernel * spec.gain) for kernel in kernels]
+        self._responses = [fourier.spectrum(k * (spec.gain / k.size)) for k in kernels]
+        self._last_taps = {source: tap for tap, (source, _) in enumerate(spec.taps)}
         self._extension: Extension | None = None
 
     def __call__(self, values: Values) -> Values:
         spectra = [self._spectrum(plane) for plane in values[self._spec.input][0]]
         sums: dict[int, Floats] = {}
-        for (source, target), response in zip(self._spec.taps, self._responses, strict=True):
-            product = fourier.multiply(spectra[source], response)
+        for tap, (source, target) in enumerate(self._spec.taps):
+            spare = spectra[source] if tap == self._last_taps[source] else None
+            product = fourier.multiply(spectra[source], self._responses[tap], out=spare)
             if sums.setdefault(target, product) is not product:
                 sums[target] += product
         height, width = self._spec.output_shape
         result = np.empty((1, len(sums), height, width), np.float32)
         for target, total in sums.items():
-            result[0, target] = fourier.plane_from(total, height, out=total)[:height, :width]
+            plane = fourier.plane_from(total, height, out=total, divided=True)
+            result[0, target] = plane[:height, :width]
         return {self._spec.output: result}
 
     def _spectrum(self, plane: Floats) -> Floats:

@@ -5,6 +5,8 @@ from unlens_models.recipe import Recipe, Settings, changed
 
 MAX_PIXELS = 4096
 _STEPS, _UNROLLED_STEPS = 200, 5
+_MODULAR = {"batch": 2, "learning_rate": 2e-3}
+_WITH_NO_PSF = {"steps": 400, "learning_rate": 1e-2}
 _DECODED = {"widths": (8, 16, 32, 64), "depths": (1, 1, 1, 1), "decoder": (32, 16, 8, 8)}
 _NETWORKS: dict[str, Settings] = {
     "convnext": _DECODED | {"imagenet": False},
@@ -24,8 +26,8 @@ def reduced(recipe: Recipe) -> Recipe:
     if recipe.is_live:
         change["training"] = training | {"minutes": 2}  # for the work before the steps
     else:
-        rate = 2e-3 if isinstance(network, ModularNetwork) else 1e-2
-        change["training"] = training | {"learning_rate": rate, "warmup": 0.05, "final_rate": 0}
+        pace = _MODULAR if isinstance(network, ModularNetwork) else _WITH_NO_PSF
+        change["training"] = training | {"warmup": 0.05, "final_rate": 0} | pace
         change["loss"] = {"lpips": 0, "mse": recipe.loss.mse or 1}  # VGG would dwarf the model
     return changed(recipe, change)
 
