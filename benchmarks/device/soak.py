@@ -24,6 +24,7 @@ async def operate(port):
     while True:
         for method, strength in ("wiener", 1), ("wiener", 2), ("learned", 1), ("learned", 1):
             await operator.api("PATCH", "settings", method=method, strength=strength)
+            await operator.picture((await operator.api("GET", "status"))["frame"])
             shot = await operator.api("POST", "snapshots")
             await operator.ask("GET", f"/api/v1/shots/{shot['id']}/picture.png")
             await operator.api("DELETE", f"shots/{shot['id']}")

@@ -24,6 +24,7 @@ from unlens_device.gallery.studio import Studio
 from unlens_device.install import watchdog
 from unlens_device.jobs import Job, Jobs
 from unlens_device.live.developer import Look, Optics
+from unlens_device.live.fit import MISFIT
 from unlens_device.live.pipeline import LivePipeline
 from unlens_device.settings import Settings, SettingsFile
 from unlens_device.simulation.bench import Bench
@@ -96,10 +97,11 @@ class Appliance:
         causes = self.worker.error, self._optics_or_reason(), self.live.error
         return next((cause for cause in causes if isinstance(cause, UnlensError)), None)
 
+    def warning(self) -> UnlensError | None:
+        """Why the live picture may be poor."""
+        return MISFIT if self.live.fit.misfit and self.live.current() else None
+
     def change_settings(self, changes: Mapping[str, object]) -> Settings:
-        optics = self.optics()
-        if changes.get("method") == "learned" and not (optics and optics.model):
-            raise InputError("No model is loaded.", hint="Start unlens with --model.")
         if changes.get("subtract_ambient") and not self.has_ambient():
             raise InputError("The ambient light has not been measured yet.")
         settings = self._settings.update(changes)
@@ -123,10 +125,7 @@ class Appliance:
 
     def keep_calibration(self) -> None:
         self.equipment.calibrate(self.wizard.result())
-        # A model or an ambient frame from before may be of another mask.
-        optics = self.optics()
-        method = "wiener" if optics and optics.model else None
-        self.change_settings({"method": method, "subtract_ambient": False})
+        self.change_settings({"method": None, "subtract_ambient": False})
 
     def has_ambient(self) -> bool:
         found = self.worker.mode and self.equipment.optics(self.worker.mode, less_ambient=True)
@@ -150,7 +149,7 @@ class Appliance:
     def balance_white(self) -> Settings:
         """Take the middle of the live picture to be grey."""
         if (live := self.live.current()) is None or live.developer.recipe.method == "learned":
-            raise BusyError("White balance needs a live picture from a method other than a model.")
+            raise BusyError("White balance needs a live picture from another method.")
         scene = cropped(live.scene, live.developer.view.crop)
         rows, columns = (slice(side // 4, math.ceil(side * 3 / 4)) for side in scene.shape[:2])
         means = scene[rows, columns].mean(axis=(0, 1))

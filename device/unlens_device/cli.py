@@ -79,6 +79,7 @@ def _log_to_console() -> None:
     "them, give a focus slider.",
 )
 @model_option
+@click.option("--still-model", metavar="MODEL", help="A slower, better model for stills.")
 @server_options
 @click.option("--kiosk", is_flag=True, help="Booth mode: anyone on the network may watch.")
 @click.option("--allow-host", metavar="NAME", multiple=True, help="Another name for this device.")
@@ -87,6 +88,7 @@ def serve(
     camera: str | None,
     psfs: tuple[Path, ...],
     model: str | None,
+    still_model: str | None,
     state: Path,
     host: str,
     port: int,
@@ -108,12 +110,15 @@ def serve(
     if pixels.downsample:
         raise click.UsageError("The live view chooses its own size: leave out --downsample.")
     _log_to_console()
-    given = Given(camera, tuple(list_images(psfs)), model, pixels)
+    given = Given(camera, tuple(list_images(psfs)), model, pixels, still_model)
     with Appliance(state, given, kiosk=kiosk) as appliance:
         app = create_app(appliance, host=host, allowed_hosts=allow_host)
         if problem := appliance.warm_up():
             # At a terminal a wrong option ends the command. A service waits; its page says why.
-            blames_option = camera if appliance.worker.error else psfs or model
+            named = psfs or model or still_model
+            blames_option = (
+                camera if appliance.worker.error else named and isinstance(problem, InputError)
+            )
             if blames_option and "WATCHDOG_USEC" not in os.environ:
                 raise problem
             click.echo(str(problem), err=True)

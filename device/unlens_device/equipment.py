@@ -4,9 +4,10 @@ import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from unlens.arrays import Image, describe, shape_of
+from unlens.bundle import Model, load_model
+from unlens.bundle.archive import Bundle, find_bundle
 from unlens.errors import CameraError, InputError, UnlensError, naming
 from unlens.imaging.pixels import AS_STORED, PixelSettings
 from unlens.imaging.psf import read_psf
@@ -17,9 +18,6 @@ from unlens_device.cameras import find_cameras, open_camera
 from unlens_device.cameras.base import Camera, SensorMode
 from unlens_device.live.developer import Optics, scaled_view
 
-if TYPE_CHECKING:
-    from unlens.bundle import Model
-
 
 @dataclass(frozen=True)
 class Given:
@@ -29,12 +27,17 @@ class Given:
     psfs: tuple[Path, ...] = ()
     model: str | None = None
     pixels: PixelSettings = AS_STORED
+    still_model: str | None = None
 
 
-def _load_model(name: str, psf: Image | None = None) -> "Model":
-    from unlens.bundle import load_model  # ONNX Runtime is large, and needed only for a model
-
-    return load_model(name, psf)
+def _camera_model(name: str | None) -> Model | None:
+    """None for a model that works from any PSF, which is built once the PSF is known."""
+    if name is None:
+        return None
+    path = find_bundle(name)
+    with naming(name):
+        bundle = Bundle.read(path)
+        return Model(bundle) if bundle.manifest.shape else None
 
 
 class Equipment:
@@ -45,7 +48,11 @@ class Equipment:
         self.spec: str | None = None
         self._psfs = [read_psf(path, bayer=given.pixels.bayer) for path in given.psfs]
         self._psf = self._psfs[len(self._psfs) // 2] if self._psfs else None
-        self._model = _load_model(given.model, self._psf) if given.model else None
+        self._model, self._still_model = map(_camera_model, (given.model, given.still_model))
+        if given.still_model and not self._still_model:
+            raise InputError(f"{given.still_model}: A still model must be trained for this camera.")
+        self._any_psf = given.model if given.model and not self._model else Optics.any_psf
+        self._outdated: list[Model | None] = []
         self._given_for: SensorMode | None = None
         self._simulated: SensorMode | None = None
         self._recalibrated: set[SensorMode] = set()
@@ -61,7 +68,8 @@ class Equipment:
                     hint="Check its cable, then see the Doctor page.",
                 )
             spec = found[0][0]
-        remembered = self._model.manifest.pixels if self._model else AS_STORED
+        model = self._model or self._still_model
+        remembered = model.manifest.pixels if model else AS_STORED
         mask = self._simulated_mask() if spec == "sim" else None
         camera = open_camera(spec, psf=mask, pixels=self.given.pixels, remembered=remembered)
         self.spec, self._given_for = spec, self._given_for or camera.mode
@@ -91,6 +99,8 @@ class Equipment:
         with self._lock:
             self._calibrations.save(calibration)
             self._recalibrated.add(calibration.record.mode)
+            # Models from before may be of another mask, so they rest until the next start.
+            self._outdated += self._models(calibration.record.mode)
             self._known = {}
 
     def set_ambient(self, mode: SensorMode, light_per_us: Image) -> None:
@@ -99,8 +109,8 @@ class Equipment:
             self._known.pop((mode, True), None)
 
     @cached_property
-    def _simulated_model(self) -> "Model | None":
-        return self._model if self._model or self._psfs else _load_model("demo")
+    def _simulated_model(self) -> Model | None:
+        return self._model if self._model or self._psfs else load_model("demo")
 
     def _simulated_mask(self) -> Image:
         if self._psf is not None:
@@ -115,19 +125,27 @@ class Equipment:
             return plain
         return replace(plain, ambient=self._calibrations.load_ambient(mode))
 
+    def _is_given(self, mode: SensorMode) -> bool:
+        """Files from the command line describe the camera that it opened, and no other."""
+        return mode in (self._given_for, self._simulated)
+
+    def _models(self, mode: SensorMode) -> list[Model | None]:
+        """The live one and the one for stills."""
+        live = self._simulated_model if mode == self._simulated else self._model
+        return [live, self._still_model] if self._is_given(mode) else [None, None]
+
     def _assemble(self, mode: SensorMode) -> Optics:
-        # Files from the command line describe the camera that it opened, and no other.
-        is_given = mode in (self._given_for, self._simulated)
-        model = self._simulated_model if mode == self._simulated else self._model
-        model = model if is_given else None
-        if model and not same_frame(model.shape, mode.shape):
-            raise InputError(
-                f"{self.given.model}: The model is for frames of {describe(model.shape)}, and the "
-                f"camera's are {describe(mode.shape)}, which no scaling can match."
-            )
+        models = self._models(mode)
+        for name, model in zip((self.given.model, self.given.still_model), models, strict=True):
+            if model and not same_frame(model.shape, mode.shape):
+                raise InputError(
+                    f"{name}: The model is for frames of {describe(model.shape)}, and the "
+                    f"camera's are {describe(mode.shape)}, which no scaling can match."
+                )
+        model = models[0] or models[1]
 
         dark = stack = None
-        if is_given and self._psfs and mode not in self._recalibrated:
+        if self._is_given(mode) and self._psfs and mode not in self._recalibrated:
             fitted = []
             for path, psf in zip(self.given.psfs, self._psfs, strict=True):
                 with naming(path):
@@ -147,7 +165,17 @@ class Equipment:
         # A model's picture is as bright as the exposure makes it, which only a replay leaves alone.
         exposed = not (self.spec or "").startswith("replay:")
         framing = framing.model_copy(update={"auto_brightness": exposed})
-        return Optics(mode, psf, framing, dark, model=model, stack=stack)
+        live, still = (None if each in self._outdated else each for each in models)
+        return Optics(
+            mode,
+            psf,
+            framing,
+            dark,
+            model=live,
+            still_model=still,
+            any_psf=self._any_psf,
+            stack=stack,
+        )
 
     def _uncalibrated(self, mode: SensorMode) -> UnlensError:
         message = "This camera has no calibration yet."

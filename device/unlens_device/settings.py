@@ -16,7 +16,7 @@ from unlens_device.cameras.base import Exposure
 
 LONGEST_EXPOSURE_US = 4_000_000
 
-Method = Literal["learned", "wiener", "refined", "admm", "fista", "nesterov", "gd"]
+Method = Literal["learned", "any-psf", "wiener", "refined", "admm", "fista", "nesterov", "gd"]
 Strength = Annotated[float, Field(ge=0.01, le=100)]
 Gain = Annotated[float, Field(ge=0.1, le=10)]
 

@@ -61,6 +61,7 @@ def start(tmp_path):
 def device(start, cable, small_psf_file):
     """A small simulated camera that looks at a still picture."""
     appliance = start(Given("sim", (small_psf_file,)))
+    appliance.change_settings({"method": "wiener"})
     appliance.bench.show_photo(balloons(3))
     return appliance
 
@@ -68,5 +69,6 @@ def device(start, cable, small_psf_file):
 @pytest.fixture
 def api(device):
     api = Api(create_app(device, sign_in=False))
+    api.wait_for(method="wiener")
     api.fresh_picture()
     return api

@@ -128,7 +128,7 @@ def test_from_the_setup_code_through_the_wizard_to_a_live_picture(
     press(page, "Rotate")
     expect(page.locator("#picture")).to_have_attribute("width", "150")
     press(page, "Go to the live picture")
-    expect(page.get_by_role("button", name="Wiener")).to_have_attribute("aria-pressed", "true")
+    expect(page.get_by_role("button", name="Learned")).to_have_attribute("aria-pressed", "true")
     expect(page.locator("#score")).to_contain_text("dB")
     assert float(page.locator("#score").inner_text().split()[0]) > 17
 

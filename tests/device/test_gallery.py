@@ -48,7 +48,8 @@ def test_a_shot_comes_out_the_same_later_with_another_camera_plugged_in(
     assert not np.array_equal(picture_of(api, shot_id), original)
     api.finish(api("POST", again, {"method": "wiener"}))
     assert np.array_equal(picture_of(api, shot_id), original)
-    assert "No model" in api.finish(api("POST", again, {"method": "learned"}), "failed")
+    api.finish(api("POST", again, {"method": "learned"}))
+    assert api("GET", f"shots/{shot_id}")["recipe"]["method"] == "any-psf"
 
 
 def test_a_still_is_iterative_and_full_size_even_when_the_live_view_is_small(api, monkeypatch):
@@ -59,6 +60,13 @@ def test_a_still_is_iterative_and_full_size_even_when_the_live_view_is_small(api
     assert (shot["recipe"]["method"], shot["recipe"]["shape"]) == ("refined", [50, 80])
     progress = api("GET", f"jobs/{job['id']}")
     assert progress["done"] == progress["total"] > 0
+
+
+def test_a_still_model_takes_the_stills(start, cable):
+    api = Api(create_app(start(Given("sim", still_model="demo")), sign_in=False))
+    api.wait_for(live=True)
+    shot = api("GET", f"shots/{api.finish(api('POST', 'stills'))['shot']}")
+    assert (shot["kind"], shot["recipe"]["method"]) == ("still", "learned")
 
 
 def test_a_stopped_reconstruction_leaves_the_picture_as_it_was(api):

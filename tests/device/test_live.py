@@ -19,7 +19,7 @@ from unlens_device.equipment import Given
 from unlens_device.live.developer import Optics
 from unlens_device.live.sizing import Sizer
 from unlens_device.settings import Settings
-from unlens_device.simulation.scenes import balloons
+from unlens_device.simulation.scenes import SCENES, balloons
 from unlens_device.web.app import create_app
 
 
@@ -40,7 +40,7 @@ def test_live_gives_numbered_pictures_of_the_scene(api, device):
     api("GET", "live?after=soon", status=400)
 
 
-@pytest.mark.parametrize("method", ["refined", "admm"])
+@pytest.mark.parametrize("method", ["any-psf", "refined", "admm"])
 def test_the_method_can_be_switched(api, device, method):
     api("PATCH", "settings", {"method": method})
     api.wait_for(method=method)
@@ -98,7 +98,6 @@ def test_ambient_light_is_subtracted_at_any_exposure(api):
     [
         ({"strenght": 2}, "strenght"),
         ({"strength": -1}, "strength"),
-        ({"method": "learned"}, "No model"),
         ({"exposure": {"exposure_us": 10**9}}, "at most 4 s"),
         ({"camera": "replay:/"}, "camera"),
         ([1], "JSON object"),
@@ -155,6 +154,27 @@ def test_a_frozen_camera_is_opened_again(api, cable):
     cable.camera.frozen.set()
     until(lambda: cable.opened == 2)
     assert api.fresh_picture().any()
+
+
+def test_a_bumped_mask_is_noticed_and_a_new_calibration_takes_over(start, cable, monkeypatch):
+    monkeypatch.setattr("unlens_device.live.fit.INTERVAL_S", 0)
+    device = start(Given("sim"))
+    api = Api(create_app(device, sign_in=False))
+    api("PATCH", "settings", {"method": "learned"})
+    for draw in SCENES:
+        device.bench.show_photo(draw(3))
+        api.fresh_picture()
+        assert api("GET", "status")["warning"] is None
+    api("PATCH", "simulator", {"mask_turn": 10})
+    assert "bumped" in until(lambda: api("GET", "status")["warning"])
+    assert "Calibration" in [check["name"] for check in api("GET", "doctor")]
+
+    api("PATCH", "simulator", {"subject": "point"})
+    api.finish(api("POST", "calibration/psf"))
+    api("POST", "calibration")
+    api("PATCH", "simulator", {"subject": "photo"})
+    api.wait_for(method="any-psf", warning=None)
+    assert likeness(api.fresh_picture(), device.bench.scene(0)) > 0.9
 
 
 def test_only_a_listed_camera_can_be_chosen(api, tmp_path):

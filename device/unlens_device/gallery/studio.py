@@ -9,7 +9,6 @@ from typing import Any, Literal
 from pydantic import Field
 
 from unlens.arrays import Picture8, shape_of
-from unlens.errors import InputError
 from unlens.formats import Record
 from unlens.progress import ignore_progress
 from unlens_device.errors import BusyError
@@ -63,7 +62,10 @@ class Studio:
 
         def work(job: Job) -> dict[str, Any]:
             shot = self._keep("still", live, wanted.name)
-            return self._reconstruct(job, shot, Reconstruction(strength=shot.recipe.strength))
+            method: Method = "learned" if live.developer.optics.still_model else "refined"
+            return self._reconstruct(
+                job, shot, Reconstruction(method=method, strength=shot.recipe.strength)
+            )
 
         return self._jobs.start("reconstruction", work)
 
@@ -126,15 +128,15 @@ class Studio:
         job.say("Reconstructing")
         optics, live = self._gallery.optics(shot), self._live.current()
         shape, look = shape_of(optics.psf), shot.look
-        if wanted.method == "learned":
-            model = live.developer.optics.model if live else None
-            if not (live and model and live.developer.optics.mode == optics.mode):
-                raise InputError("No model is running for the camera that took this shot.")
-            optics, shape = replace(optics, model=model), model.shape
+        method = wanted.method
+        if live and (now := live.developer.optics).mode == optics.mode:
+            optics = replace(optics, model=now.still_model or now.model, any_psf=now.any_psf)
+        if method == "learned":
+            method, shape = (method, optics.model.shape) if optics.model else ("any-psf", shape)
         if wanted.look == "current" and live:
             look = live.developer.look
         recipe = Recipe(
-            method=wanted.method,
+            method=method,
             shape=shape,
             strength=wanted.strength,
             iterations=wanted.iterations,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unlens.arrays import Image, Picture8, Shape, shape_of
+from unlens.bundle import Model, load_model
 from unlens.formats import Record
 from unlens.frame import Frame
 from unlens.imaging.psf import psf_at
@@ -21,7 +22,6 @@ from unlens_device.exposure import amount
 from unlens_device.settings import Gain, Method, Settings
 
 if TYPE_CHECKING:
-    from unlens.bundle import Model
     from unlens.optics.depth import FocalStack
 
 
@@ -36,7 +36,11 @@ class Optics:
     dark: Image | None = None
     ambient: Image | None = None
     """The light to take away, per microsecond of exposure at a gain of 1."""
-    model: "Model | None" = None
+    model: Model | None = None
+    """Trained for this very camera."""
+    still_model: Model | None = None
+    any_psf: str = "any-psf"
+    """The name or file of a model that works from any PSF."""
     stack: "FocalStack | None" = None
     """PSFs at several distances, of which `psf` is the middle one."""
     id: str = field(default_factory=lambda: secrets.token_hex(4))
@@ -77,6 +81,8 @@ def build_reconstructor(
         assert optics.model, "a recipe names the model only where there is one"
         return optics.model
     psf = psf_at(optics.focused(recipe.focus), recipe.shape)
+    if recipe.method == "any-psf":
+        return load_model(optics.any_psf, psf)
     return build_method(recipe.method, psf, recipe.iterations, recipe.strength, progress)
 
 
@@ -110,18 +116,20 @@ class Developer:
         if recipe.method != "learned":  # a model has learnt its camera's colours
             changes |= {"gains": look.white_balance, "auto_brightness": True}
         self.view = view.model_copy(update=changes)
+        self.psf = optics.focused(recipe.focus)
+        """What the picture assumes of the mask."""
+        if recipe.method == "learned" and optics.model and optics.model.psf is not None:
+            self.psf = optics.model.psf
 
     def __call__(self, frame: Frame) -> Picture8:
-        return self.render(self.reconstruct(frame, develop(frame, self.recipe.shape)))
+        return self.process(frame, develop(frame, self.recipe.shape))[1]
 
-    def reconstruct(self, frame: Frame, measurement: Image) -> Image:
-        """`measurement` is the frame, developed at the recipe's shape."""
+    def process(self, frame: Frame, measurement: Image) -> tuple[Image, Picture8]:
+        """The scene and its picture, from the frame as developed at the recipe's shape."""
         if self._dark is not None:
             measurement = measurement - self._dark
         if self._ambient is not None:
             measurement = measurement - self._ambient * np.float32(amount(frame))
-        return self._reconstruct(measurement)
-
-    def render(self, scene: Image) -> Picture8:
-        picture = np.rot90(self.view.render(scene), -self.look.quarter_turns)
-        return np.ascontiguousarray(picture[:, ::-1] if self.look.mirror else picture)
+        scene = self._reconstruct(measurement)
+        picture = np.rot90(self.view.render(scene, measurement), -self.look.quarter_turns)
+        return scene, np.ascontiguousarray(picture[:, ::-1] if self.look.mirror else picture)

@@ -20,6 +20,7 @@ from unlens.imaging.write import encode_jpeg
 from unlens.recon.base import Reconstructor
 from unlens_device.latest import Latest
 from unlens_device.live.developer import Developer, Look, Optics, Recipe, build_reconstructor
+from unlens_device.live.fit import FitMonitor
 from unlens_device.live.sizing import MOST_PIXELS, Sizer
 from unlens_device.settings import Settings
 
@@ -85,7 +86,7 @@ class LivePipeline:
     ) -> None:
         self.raw: Latest[RawPicture] = Latest()
         self.pictures: Latest[LivePicture] = Latest()
-        self.sizer = Sizer()
+        self.sizer, self.fit = Sizer(), FitMonitor()
         self.error: UnlensError | None = None
         self.preparing = False
         self._frames, self._optics, self._settings = frames, optics, settings
@@ -142,8 +143,7 @@ class LivePipeline:
             return
         began_s = time.thread_time()
         raw = RawPicture(frame, develop(frame, developer.recipe.shape), time.monotonic())
-        scene = developer.reconstruct(frame, raw.measurement)
-        picture = developer.render(scene)
+        scene, picture = developer.process(frame, raw.measurement)
         jpeg = encode_jpeg(picture, quality=92)
         self.sizer.record(developer.recipe, time.thread_time() - began_s)
 
@@ -152,6 +152,7 @@ class LivePipeline:
         self._times_s.append(now_s)
         self.raw.put(raw)
         self.pictures.put(LivePicture(raw, developer, scene, picture, jpeg, max(latency_s, 0)))
+        self.fit.look_at(raw.measurement, developer.psf)
 
     def _show_raw(self, frame: Frame) -> None:
         shape = fit_within(shape_of(frame.pixels), MOST_PIXELS)

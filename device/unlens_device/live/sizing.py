@@ -32,19 +32,20 @@ class Sizer:
         self._costs_s: deque[float] = deque(maxlen=4)
 
     def recipe(self, optics: Optics, settings: Settings) -> Recipe:
-        method = settings.method or ("wiener" if self.model_is_slow else "learned")
-        if settings.method is None and optics.stack:
-            method = "wiener"  # a model has one distance
-        if method == "learned":
-            if optics.model:
-                full, working = optics.model.shape, optics.model.working_shape
-                return Recipe(method=method, shape=full if prod(full) <= MOST_PIXELS else working)
-            method = "wiener"
+        # A model has one distance, and a slow one cannot shrink.
+        best: Method = (
+            "wiener" if optics.stack or (optics.model and self.model_is_slow) else "learned"
+        )
+        method = settings.method or best
+        if method == "learned" and optics.model:
+            full, working = optics.model.shape, optics.model.working_shape
+            return Recipe(method=method, shape=full if prod(full) <= MOST_PIXELS else working)
+        method = "any-psf" if method == "learned" else method
         stack, steps = optics.stack, max(focus_steps(optics), 1)
         return Recipe(
             method=method,
             shape=fit_within(shape_of(optics.psf), self._most_pixels.get(method, MOST_PIXELS)),
-            strength=settings.strength,
+            strength=1 if method == "any-psf" else settings.strength,
             iterations=ITERATIONS.get(method),
             focus=round(settings.focus * steps) / steps * (len(stack) - 1) if stack else None,
         )

@@ -24,6 +24,8 @@ class Arrangement(Record):
     room_light: float = Field(default=0, ge=0, le=1)
     misaim: float = Field(default=0, ge=-1, le=1)
     """How far to the side the point source stands, in half widths of the sensor."""
+    mask_turn: float = Field(default=0, ge=-45, le=45)
+    """In degrees, as after a bump."""
     defocus: float = Field(default=0, ge=0, le=1)
 
 
@@ -34,7 +36,7 @@ class Bench:
         self.shape = fit_within(shape_of(psf), MOST_PIXELS)
         self.psf = as_psf(resize(psf, self.shape))
         self.arrangement = Arrangement()
-        self._blur = Convolution(self.psf)
+        self._turn, self._turned, self._blur = 0.0, self.psf, Convolution(self.psf)
         self._photo: Image | None = None
         self._began_ns = time.monotonic_ns()
         # Light from one side of a warmly lit room.
@@ -56,6 +58,11 @@ class Bench:
 
     def __call__(self, monotonic_ns: int) -> Image:
         now = self.arrangement
+        if now.mask_turn != self._turn:
+            height, width = self.shape
+            turn = cv2.getRotationMatrix2D((width // 2, height // 2), now.mask_turn, 1)
+            self._turned = cv2.warpAffine(self.psf, turn, (width, height))
+            self._turn, self._blur = now.mask_turn, Convolution(self._turned)
         light = self._point(now) if now.subject == "point" else self._blur(self.scene(monotonic_ns))
         if now.defocus:
             light = cv2.GaussianBlur(light, (0, 0), 0.3 + now.defocus * self.shape[1] / 40)
@@ -65,7 +72,9 @@ class Bench:
 
     def _point(self, arrangement: Arrangement) -> Image:
         shift = round(arrangement.misaim * self.shape[1] / 2)
-        moved = cv2.warpAffine(self.psf, np.array([[1.0, 0, shift], [0, 1, 0]]), self.shape[::-1])
+        moved = cv2.warpAffine(
+            self._turned, np.array([[1.0, 0, shift], [0, 1, 0]]), self.shape[::-1]
+        )
         light: Image = moved * np.float32(POINT_PEAK / self.psf.max())
         return light
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unlens.arrays import Image, Picture8
+from unlens.bundle import load_model
 from unlens.imaging.metrics import psnr
 from unlens.imaging.raw import develop
 from unlens.imaging.view import View
@@ -33,18 +34,16 @@ def score_db(reconstruction: Image, scene: Image) -> float:
 
 
 def run_trials() -> list[Trial]:
-    from unlens.bundle import load_model
-
     model, trials = load_model("demo"), []
     assert model.psf is not None
     camera = BenchCamera(model.psf, seed=0)
-    optics = Optics(camera.mode, model.psf, model.view, model=model)
+    optics = Optics(camera.mode, model.psf, View(auto_brightness=True), model=model)
     developer = Developer(optics, Recipe(method="learned", shape=model.shape), Look(), model)
     for draw in SCENES:
         camera.bench.show_photo(draw(3.0))
         find_exposure(camera)
-        measurement, scene = develop(camera.capture(TIMEOUT_S), model.shape), camera.bench.scene(0)
-        found = model(measurement)
-        pictures = View().render(measurement), developer.render(found), View().render(scene)
+        frame, scene = camera.capture(TIMEOUT_S), camera.bench.scene(0)
+        found, picture = developer.process(frame, measurement := develop(frame, model.shape))
+        pictures = View().render(measurement), picture, View().render(scene)
         trials.append(Trial(draw.__name__, *pictures, score_db(found, scene)))
     return trials

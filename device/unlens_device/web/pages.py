@@ -82,9 +82,14 @@ def doctor() -> str:
 @requires(Role.OPERATOR)
 def examine() -> list[Json]:
     from unlens_device.doctor import CameraStatus, run_checks
+    from unlens_device.doctor.check import warning
 
     device = appliance()
     label = device.cameras().get(device.equipment.spec or "", "The camera")
     camera = CameraStatus(label, device.worker.error)
-    checks = run_checks(device.state, camera=camera, model=device.equipment.given.model)
+    optics = device.optics()
+    model = device.equipment.given.model if optics and optics.model else None
+    checks = run_checks(device.state, camera=camera, model=model)
+    if misfit := device.warning():
+        checks.append(warning("Calibration", misfit.message, misfit.hint))
     return [check.model_dump() for check in checks]

@@ -98,6 +98,7 @@ def _details() -> Json:
     return {
         "version": _version(),
         "camera": device.equipment.spec,
+        "warning": (warning := device.warning()) and str(warning),
         "camera_ok": device.worker.camera is not None,
         "exposure": device.worker.exposure.model_dump(),
         "histogram": raw and histogram(raw[1].frame),

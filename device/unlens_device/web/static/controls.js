@@ -2,7 +2,7 @@
 
 import { $, action, api, attempt } from "./unlens.js";
 
-export const METHOD_NAMES = { learned: "Learned", wiener: "Wiener", refined: "Refined Wiener", admm: "ADMM", fista: "FISTA" };
+export const METHOD_NAMES = { learned: "Learned", "any-psf": "Learned", wiener: "Wiener", refined: "Refined Wiener", admm: "ADMM", fista: "FISTA" };
 
 const twoFigures = (value) => Number(value.toPrecision(2));
 export const percent = (share) => `${Math.round(share * 100)}%`;

@@ -87,6 +87,7 @@ $("subject-lit").onchange = attempt(({ target }) =>
   simulator.change({ subject: target.checked ? "scenes" : "nothing" }),
 );
 bindSlider(simulator, "room_light", percent);
+bindSlider(simulator, "mask_turn", (degrees) => `${degrees}°`);
 simulator.follow(({ subject }) => {
   $("scenes").hidden = subject === "scenes" || subject === "nothing";
   $("subject-lit").checked = subject !== "nothing";

@@ -9,10 +9,10 @@ export const simulatorFollowers = [];
 
 let calibration;
 
-function showProblem(text, { camera_ok, calibration } = {}) {
+function showProblem(text, { camera_ok, calibration, warning } = {}) {
   $("problem").hidden = !text;
   $("problem-text").textContent = text ?? "";
-  $("to-setup").hidden = camera_ok === undefined || Boolean(calibration);
+  $("to-setup").hidden = camera_ok === undefined || Boolean(calibration && !warning);
   $("to-doctor").hidden = camera_ok !== false;
 }
 
@@ -34,13 +34,12 @@ function fitStage() {
 }
 
 async function show(status) {
-  showProblem(status.problem, status);
+  showProblem(status.problem ?? status.warning, status);
   $("fps").textContent = status.live ? `${status.fps.toFixed(status.fps < 10 ? 1 : 0)} fps` : "–";
   $("latency").textContent = status.live ? `${Math.round(status.latency_ms)} ms` : "–";
   $("size").textContent = status.live ? `${status.shape[1]}×${status.shape[0]}` : "–";
   for (const button of $("methods").children) {
-    button.ariaPressed = button.value === status.method;
-    button.hidden = button.value === "learned" && !status.has_model;
+    button.ariaPressed = button.value === (status.method === "any-psf" ? "learned" : status.method);
   }
   $("preparing").hidden = !status.preparing || status.live;
   $("methods").ariaBusy = status.preparing;
