@@ -1,0 +1,1 @@
+"""The models that a device keeps, and the one path by which a model goes live."""

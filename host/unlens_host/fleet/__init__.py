@@ -1,0 +1,1 @@
+"""Finding devices, pairing with them, and sending them models over SSH."""
