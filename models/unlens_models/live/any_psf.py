@@ -16,6 +16,7 @@ from unlens_models.pipeline import Pipeline
 from unlens_models.recipe import Training
 from unlens_models.tensors import Dice, from_image
 from unlens_models.timed_run import TimedRun, Trained
+from unlens_models.trainer import mixed_precision
 
 _POOL_SHARE = 0.3
 _USUAL_PIXELS = 135 * 240
@@ -36,7 +37,7 @@ class AnyPsfTask(SmallUNetTask):
         measurements, wieners, targets = self._pool.sample(self.batch * _USUAL_PIXELS, dice).unbind(
             1
         )
-        with self.mixed_precision():
+        with mixed_precision(self.training, self.device):
             (pictures,) = self.model.stages[-1](measurements, wieners)
         errors = pictures - targets
         # Coarse errors are large and mostly beyond repair. Edges get a say of their own.

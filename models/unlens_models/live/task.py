@@ -9,7 +9,7 @@ from unlens_models.optimizer import muon_and_adam
 from unlens_models.pipeline import Pipeline
 from unlens_models.recipe import Training
 from unlens_models.tensors import Box, Dice, level_of, reframe
-from unlens_models.trainer import Task
+from unlens_models.trainer import Task, mixed_precision
 
 _EARLIER_PASSES_WEIGHT = 0.3
 
@@ -25,9 +25,6 @@ class SmallUNetTask(Task):
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         return muon_and_adam(self.model, self.training.learning_rate, self.training.weight_decay)
-
-    def mixed_precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.device.type == "cuda")
 
     def validate(self) -> float:
         measurements, targets = self.validation
@@ -63,7 +60,7 @@ class LiveTask(SmallUNetTask):
 
     def loss(self, dice: Dice) -> Tensor:
         measurements, scenes = vary_lighting(self._simulator.sample(self.batch, dice), dice)
-        with self.mixed_precision():
+        with mixed_precision(self.training, self.device):
             values = self.model(measurements)
         loss = picture_loss(
             self.scored_part(values["picture"]), self.scored_part(self._targets(scenes))

@@ -3,4 +3,4 @@ network:
   kind: any-psf
   unet: {widths: [32, 48, 64, 96], down: [0, 1, 1, 2], up: [1, 1, 1]}
 training:
-  minutes: 30
+  minutes: 18
