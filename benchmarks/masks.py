@@ -30,7 +30,7 @@ PHOTOS = DATA / "photos-ccby-1000" / "images"
 REAL_PSFS = {name: DATA / "pld-from-figures" / name / "psf.png" for name in ("rml", "diffuser")}
 SETTINGS_TRIED = {
     "wiener": [{"strength": strength} for strength in (0.1, 0.3, 1, 3, 10)],
-    "fista": [{"iterations": count} for count in (15, 30, 60, 120)],
+    "fista": [{"iterations": count} for count in (4, 8, 15, 30, 60, 120)],
     "admm": [{"strength": strength} for strength in (0.1, 1, 10, 100)],
 }
 
@@ -114,10 +114,11 @@ def speed():
     }
     with tempfile.TemporaryDirectory() as folder:
         for label, words in commands.items():
-            start = time.perf_counter()
+            start, used = time.perf_counter(), sum(os.times()[2:4])
             program = Path(sys.executable).with_name("unlens")
             subprocess.run([program, *words], cwd=folder, check=True, capture_output=True)
-            print(f"{label}: {time.perf_counter() - start:.1f} s", flush=True)
+            wall, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - used
+            print(f"{label}: {wall:.1f} s, {cpu:.1f} s of CPU", flush=True)
 
 
 if __name__ == "__main__":
