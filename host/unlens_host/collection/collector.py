@@ -107,8 +107,10 @@ class Collector:
                     self._stream(samples[start : start + every])
                     self._check_drift()
             except Cancelled:
+                last_kept = sum(not outcome.result() for _, outcome in self._writing)
+                self._tally.kept += last_kept
+                self._job.done = self._done + last_kept
                 # Vouch for the last samples now, before anyone touches the rig.
-                self._tally.kept += sum(not outcome.result() for _, outcome in self._writing)
                 with suppress(Cancelled):
                     self._check_drift()
                 raise
