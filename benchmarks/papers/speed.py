@@ -1,8 +1,8 @@
 """The papers' models at full size, against the fast decoder and the live model, on one core.
 
-    python benchmarks/papers/speed.py [decoder] [live]
+    python benchmarks/papers/speed.py [inference] [training] [live]
 
-It takes about four minutes and 6 GB. Times are processor time, so other programs hardly count.
+It takes about four minutes. Times are processor time, so other programs hardly count.
 Weights are random, which changes no timing.
 """
 
@@ -14,6 +14,7 @@ import cv2
 import torch
 
 from unlens import load_model
+from unlens.arrays import describe
 from unlens.bundle import Model
 from unlens.imaging.resize import fit_within
 from unlens_models.export import export, probe
@@ -21,7 +22,7 @@ from unlens_models.papers.models import build_model
 from unlens_models.recipe import changed, load_recipe, setting
 from unlens_models.tensors import from_image
 
-PLD = 300, 480
+PLD, PLD_AT_8X = (300, 480), (150, 240)
 
 
 def seconds(work, repeats=1):
@@ -39,27 +40,32 @@ def model_of(name, shape, psf=None, *settings):
     return build_model(network, fit_within(shape, network.max_pixels), psf).eval()
 
 
-def decoder():
-    measurement, inference, training, pictures = torch.rand(1, 3, *PLD), {}, {}, {}
+def both_decoders(name, shape, work):
+    measurement, results, times = torch.rand(1, 3, *shape), [], []
     for fast in (False, True):
-        model = model_of("convnext", PLD, None, f"network.fast_decoder={fast}")
-        optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+        model = model_of("convnext", shape, None, f"network.fast_decoder={fast}")
+        times.append(seconds(lambda model=model: results.append(work(model, measurement))))
+    plain, fast = times
+    print(f"ConvNeXt's {name} at {describe(shape)}, in torch:")
+    print(f"  plain decoder {plain:.1f} s, fast decoder {fast:.1f} s, {plain / fast:.2f}×")
+    difference, peak = (results[0] - results[1]).abs().max(), results[0].abs().max()
+    print(f"  largest difference {difference:.1e}, in a picture that peaks at {peak:.2f}")
 
-        @torch.no_grad()
-        def infer(model=model, fast=fast):
-            pictures[fast] = model(measurement)["picture"]
 
-        def step(model=model, optimizer=optimizer):
-            model.train()(measurement)["picture"].square().mean().backward()
-            optimizer.step()
+@torch.no_grad()
+def inference(shape=PLD):
+    both_decoders("inference", shape, lambda model, measurement: model(measurement)["picture"])
 
-        inference[fast], training[fast] = seconds(infer), seconds(step)
-    print("ConvNeXt at 300×480 in torch, plain decoder against fast:")
-    for name, times in (("inference", inference), ("training step", training)):
-        plain, fast = times[False], times[True]
-        print(f"  {name}: {plain:.1f} s and {fast:.1f} s, {plain / fast:.2f}×")
-    difference, peak = (pictures[True] - pictures[False]).abs().max(), pictures[False].abs().max()
-    print(f"  largest difference: {difference:.1e}, in a picture that peaks at {peak:.2f}")
+
+def training(shape=PLD_AT_8X):
+    def step(model, measurement):
+        picture = model.train()(measurement)["picture"]
+        picture.square().mean().backward()
+        torch.optim.AdamW(model.parameters(), fused=True).step()
+        return picture.detach()
+
+    torch.optim.AdamW([torch.zeros(1)])  # its first use imports half of torch
+    both_decoders("training step", shape, step)
 
 
 def live():
@@ -84,6 +90,6 @@ def live():
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
-    for part in (decoder, live):
+    for part in (inference, training, live):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
