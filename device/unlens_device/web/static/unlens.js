@@ -1,5 +1,7 @@
 // What every page shares. Text from the server only ever enters a page as text nodes.
 
+const NO_ANSWER = "The device does not answer.";
+
 export const $ = (id) => document.getElementById(id);
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -18,9 +20,10 @@ export async function api(method, url, body, { timeoutMs = 120_000, keepalive = 
   }
   const signal = AbortSignal.timeout(timeoutMs);
   const response = await fetch(url, { method, headers, body, signal, keepalive }).catch(() => {
-    throw new Error("The device does not answer.");
+    throw new Error(NO_ANSWER);
   });
   const reply = await response.json().catch(() => null);
+  if (response.ok && reply === null && response.status !== 204) throw new Error(NO_ANSWER);
   if (response.ok) return reply;
   const words = reply?.error ? `${reply.error} ${reply.hint}`.trim() : response.statusText;
   throw Object.assign(new Error(words), { status: response.status });
