@@ -12,7 +12,6 @@ from playwright.sync_api import expect
 
 from tests.device.rigs import PASSWORD, decode, until
 from unlens.imaging.write import encode_png
-from unlens_device.cameras.sim import FPS
 from unlens_device.equipment import Given
 from unlens_device.web.app import create_app
 from unlens_device.web.context import shell
@@ -28,7 +27,7 @@ expect.set_options(timeout=60_000)
 @pytest.fixture(autouse=True)
 def few_frames(cable):
     """Chromium has no graphics card here, so each frame that it paints is dear."""
-    cable.fps = FPS if SCREENSHOTS else 4
+    cable.fps = 4
 
 
 @pytest.fixture

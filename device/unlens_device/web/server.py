@@ -50,6 +50,12 @@ class _Connection(HTTPConnection):
         finally:
             self.server.talking.discard(self)
 
+    def close(self) -> None:
+        super().close()
+        # cheroot caches these on the connection, a cycle that keeps it until a full collection.
+        for cached in "resolve_peer_creds", "get_peer_creds":
+            vars(self).pop(cached, None)
+
     def _start_tls_if_offered(self, context: ssl.SSLContext) -> None:
         if self.socket.recv(1, socket.MSG_PEEK) != _TLS_HANDSHAKE:
             return
