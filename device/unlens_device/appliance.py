@@ -15,6 +15,7 @@ from unlens_device.calibration.capture import average
 from unlens_device.calibration.store import CalibrationStore, full_shape
 from unlens_device.calibration.wizard import Wizard
 from unlens_device.cameras import find_cameras
+from unlens_device.cameras.base import SensorMode
 from unlens_device.cameras.sim import BenchCamera
 from unlens_device.equipment import Equipment, Given
 from unlens_device.errors import BusyError
@@ -26,6 +27,8 @@ from unlens_device.jobs import Job, Jobs
 from unlens_device.live.developer import Look, Optics
 from unlens_device.live.fit import MISFIT
 from unlens_device.live.pipeline import LivePipeline
+from unlens_device.models.follower import ModelFollower
+from unlens_device.models.service import managing_models
 from unlens_device.settings import Settings, SettingsFile
 from unlens_device.simulation.bench import Bench
 from unlens_device.storage import owning, require_room
@@ -51,6 +54,7 @@ class Appliance:
             lambda: self.equipment.open(spec), self.settings.exposure, self._heartbeat
         )
         self.live = LivePipeline(self.worker.frames, self.optics, lambda: self.settings)
+        self.models = ModelFollower(self)
         self.jobs = Jobs()
         self.wizard = Wizard(self.worker)
         self.gallery = Gallery(gallery or state / "gallery")
@@ -58,7 +62,7 @@ class Appliance:
 
     def __enter__(self) -> Self:
         with ExitStack() as running:
-            for part in owning(self.state), self.worker, self.live:
+            for part in owning(self.state), managing_models(self), self.worker, self.live:
                 running.enter_context(part)
             running.callback(self.jobs.stop)
             self.gallery.sweep()
@@ -92,6 +96,10 @@ class Appliance:
         found = self._optics_or_reason()
         return found if isinstance(found, Optics) else None
 
+    def own_optics(self, mode: SensorMode) -> Optics | UnlensError:
+        """Without any model from the store."""
+        return self.equipment.optics(mode, less_ambient=self.settings.subtract_ambient)
+
     def problem(self) -> UnlensError | None:
         """Why there is no live picture."""
         causes = self.worker.error, self._optics_or_reason(), self.live.error
@@ -99,7 +107,7 @@ class Appliance:
 
     def warning(self) -> UnlensError | None:
         """Why the live picture may be poor."""
-        return MISFIT if self.live.fit.misfit and self.live.current() else None
+        return MISFIT if self.live.fit.misfit and self.live.current() else self.models.warning()
 
     def change_settings(self, changes: Mapping[str, object]) -> Settings:
         if changes.get("subtract_ambient") and not self.has_ambient():
@@ -170,7 +178,7 @@ class Appliance:
     def _optics_or_reason(self) -> Optics | UnlensError | None:
         if (mode := self.worker.mode) is None:
             return None
-        return self.equipment.optics(mode, less_ambient=self.settings.subtract_ambient)
+        return self.models.apply(mode, self.own_optics(mode))
 
     def _heartbeat(self, busy_s: float) -> None:
         if not self.live.stuck:

@@ -97,7 +97,7 @@ class ModelFollower:
         self._shown: _Loaded | None = None
         self._spare: _Loaded | None = None
         """What to show from the next frame on, should the shown model fail."""
-        self._deciding = threading.RLock()
+        self.deciding = threading.RLock()
         self._trouble: UnlensError | None = None
 
     @property
@@ -120,7 +120,7 @@ class ModelFollower:
 
     def resume(self) -> None:
         """Show the newest model of the store that still loads."""
-        with self._deciding:
+        with self.deciding:
             try:
                 stock = self.store.read()
             except UnlensError as error:
@@ -135,7 +135,7 @@ class ModelFollower:
 
     def switch(self, wanted: Stock, is_new: bool) -> None:
         """A new model must prove itself on the camera. An earlier one may come back without."""
-        with self._deciding:
+        with self.deciding:
             before, method = self._shown, self._appliance.settings.method
             new = self._load(wanted.active)
             on_trial = new is not None
@@ -197,7 +197,7 @@ class ModelFollower:
             threading.Thread(target=self._go_back, args=[loaded], name="rollback").start()
 
     def _go_back(self, failed: _Loaded) -> None:
-        with self._deciding:
+        with self.deciding:
             stock = self.store.read()
             if failed.failure and stock.history[:1] == (failed.entry.id,):
                 self._give_up(stock, failed.failure)

@@ -6,9 +6,10 @@ This runs outside the service, so that a bundle which crashes or hangs ONNX Runt
 import hashlib
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from unlens.bundle import Bundle, Model
@@ -19,7 +20,7 @@ from unlens_device.errors import BusyError
 from unlens_device.models import hatch
 from unlens_device.models.fit import check_mask, check_sensor
 from unlens_device.models.store import ID_LENGTH, Entry, ModelStore, Stock
-from unlens_device.models.wire import Message, Say
+from unlens_device.models.wire import HungUpError, Message, Say
 from unlens_device.storage import load_arrays, owning
 
 SLOWEST_FRAME_S = 1.0
@@ -33,6 +34,7 @@ def install(state: Path, receive: Callable[[], bytes], say: Say, *, force: bool 
         model_id = hashlib.sha256(data).hexdigest()[:ID_LENGTH]
         say({"step": "Checking"})
         write_atomically(store.path(model_id), data)
+        cv2.setNumThreads(max(cv2.getNumberOfCPUs() - 2, 1))  # as many as the live view has
         model = _vetted(store.path(model_id))
         frame_s = _frame_time_s(model)
         if frame_s > SLOWEST_FRAME_S and not force:
@@ -63,9 +65,17 @@ def _turn(state: Path) -> Iterator[ModelStore]:
             held.enter_context(owning(store.folder))
         except BusyError:
             raise BusyError("Another model is being installed.", "Try again in a moment.") from None
-        store.sweep()
-        held.callback(store.sweep)
+        _tidy(state)
+        held.callback(_tidy, state)
         yield store
+
+
+def _tidy(state: Path) -> None:
+    """The service may still be trying the model of a push that was killed."""
+    with suppress(HungUpError):
+        with suppress(hatch.NotRunningError):
+            hatch.ask(state, {"do": "settle"})
+        ModelStore(state).sweep()
 
 
 def _vetted(path: Path) -> Model:

@@ -16,13 +16,7 @@ from unlens_device.web.context import can
 from unlens_device.web.replies import body, uploaded_file
 from unlens_device.web.tls import own_names
 
-routes = Blueprint(
-    "models",
-    __name__,
-    template_folder="templates",
-    static_folder="static",
-    static_url_path="/static/models",
-)
+routes = Blueprint("models", __name__, template_folder="templates")
 
 
 class Rollback(Record):

@@ -31,6 +31,9 @@ def managing_models(device: "Appliance") -> Iterator[None]:
             case {"do": "switch", "stock": stock, "is_new": bool(is_new)}:
                 device.models.switch(parse(Stock, stock), is_new)
                 return None
+            case {"do": "settle"}:
+                with device.models.deciding:
+                    return None
             case {"do": "status"}:
                 return {"version": release} | _status(device, bool(request.get("picture")))
             case {"do": "pull", "shots": int(shots)}:

@@ -87,6 +87,10 @@ class ModelStore:
     def path(self, model_id: str) -> Path:
         return self.folder / f"{model_id}.unlens"
 
+    def active_file(self) -> str | None:
+        entry = self.read().active
+        return entry and str(self.path(entry.id))
+
     def sweep(self) -> None:
         """Remove what the record does not name. Only for whoever holds the turn to install."""
         named = {self.path(entry.id) for entry in self.read().models}

@@ -32,6 +32,21 @@ def required_role(view: object) -> Role | None:
     return getattr(view, "required_role", None)
 
 
+def open_upload(most_bytes: int) -> Callable[[ViewT], ViewT]:
+    """For a route that takes a file from strangers. They have no cookie, and so no CSRF token:
+    its address must hold a secret instead."""
+
+    def declare(view: ViewT) -> ViewT:
+        view.open_upload_bytes = most_bytes  # type: ignore[attr-defined]
+        return view
+
+    return declare
+
+
+def open_upload_bytes(view: object) -> int | None:
+    return getattr(view, "open_upload_bytes", None)
+
+
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from flask import Flask
 
 from unlens_device.appliance import Appliance
+from unlens_device.models import routes as models
 from unlens_device.web import pages
 from unlens_device.web.api import calibration, camera, live, settings, shots, simulator
 from unlens_device.web.jobs import job_routes
@@ -18,7 +19,7 @@ def create_app(
     sign_in: bool = True,
     allowed_hosts: Iterable[str] = (),
 ) -> Flask:
-    parts = pages, live, settings, camera, calibration, shots, simulator
+    parts = pages, live, settings, camera, calibration, shots, simulator, models
     app = create_shell(
         appliance.state,
         [*(part.routes for part in parts), job_routes(appliance.jobs)],

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from flask import Response, abort, current_app, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from unlens_device.web.access import Role, required_role
+from unlens_device.web.access import Role, open_upload_bytes, required_role
 from unlens_device.web.context import shell
 
 MOST_UPLOAD_BYTES = 64 * 2**20
@@ -64,11 +64,17 @@ def _identify(in_clear: bool) -> None:
 
 def _limit_size() -> None:
     signed_in = g.role >= Role.VIEWER
-    limit = request.max_content_length = MOST_UPLOAD_BYTES if signed_in else MOST_ANONYMOUS_BYTES
+    usual = MOST_UPLOAD_BYTES if signed_in else MOST_ANONYMOUS_BYTES
+    limit = request.max_content_length = _open_upload_bytes() or usual
     # Before any other refusal: only after a 413 does the server not read the rest of the body.
     if (request.content_length or 0) > limit:
-        too_large = f"An upload may have at most {MOST_UPLOAD_BYTES >> 20} MB."
-        abort(413, too_large if signed_in else "Sign in before you upload a file.")
+        if limit == MOST_ANONYMOUS_BYTES:
+            abort(413, "Sign in before you upload a file.")
+        abort(413, f"An upload may have at most {limit >> 20} MB.")
+
+
+def _open_upload_bytes() -> int | None:
+    return open_upload_bytes(current_app.view_functions.get(request.endpoint or ""))
 
 
 def _check_host() -> None:
@@ -112,5 +118,5 @@ def _refuse(needed: Role) -> ResponseReturnValue:
 def _check_same_site() -> None:
     if request.origin not in (None, f"{request.scheme}://{request.host}"):
         abort(403, "Another site's page may not change this device.")
-    if current_app.config["WTF_CSRF_ENABLED"]:
+    if current_app.config["WTF_CSRF_ENABLED"] and not _open_upload_bytes():
         current_app.extensions["csrf"].protect()

@@ -16,6 +16,7 @@ NAVIGATION = (
     Page("Live", "pages.live", "live"),
     Page("Gallery", "pages.gallery", "gallery"),
     Page("Set up", "pages.setup", "setup", Role.OPERATOR),
+    Page("Models", "models.page", "model", Role.OPERATOR),
     Page("Booth", "pages.booth_settings", "booth", Role.OPERATOR),
     Page("Doctor", "pages.doctor", "doctor", Role.OPERATOR),
 )

@@ -1,5 +1,6 @@
 """Talking to a device's gate."""
 
+import io
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
@@ -17,6 +18,21 @@ from unlens_host.fleet.ssh import LINK_ERRORS, log_in
 SILENCE_S = 90
 _CHUNK_BYTES = 1 << 17
 _BROKE = "The connection broke, or the device's side was stopped, before it had answered."
+
+
+class _Incoming(io.RawIOBase):
+    """paramiko's own files take quadratic time over a long line."""
+
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._channel.recv(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 class Link:
@@ -47,7 +63,7 @@ class Link:
             if self._channel is None:
                 self._channel = self._transport.open_session(timeout=silence_s)
                 self._channel.exec_command("unlens-gate")  # the key decides what runs
-                self._reader = self._channel.makefile("rb", _CHUNK_BYTES)
+                self._reader = io.BufferedReader(_Incoming(self._channel), _CHUNK_BYTES)
             self._channel.settimeout(silence_s)
             self._channel.sendall(wire.encode(request))
             return wire.await_result(self._reader, on_note, _BROKE)

@@ -3,6 +3,8 @@
 import io
 import logging
 import socket
+import subprocess
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 
@@ -46,7 +48,7 @@ def greet(address: Address) -> paramiko.Transport:
     transport = None
     try:
         if command := address.proxy_command:
-            transport = paramiko.Transport(paramiko.ProxyCommand(command))  # type: ignore[arg-type]
+            transport = paramiko.Transport(_through(command))
         else:
             link = socket.create_connection((address.host, address.port), address.connect_s)
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -63,6 +65,16 @@ def greet(address: Address) -> paramiko.Transport:
             hint="Check that the device is on, and has SSH switched on.",
         ) from error
     return transport
+
+
+def _through(proxy_command: str) -> socket.socket:
+    """paramiko's own ProxyCommand spins until the time-out once its process has ended."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        end = theirs.fileno()
+        proxy = subprocess.Popen(proxy_command, shell=True, stdin=end, stdout=end)
+    threading.Thread(target=proxy.wait, daemon=True).start()
+    return ours
 
 
 def log_in(

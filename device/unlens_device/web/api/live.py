@@ -15,6 +15,7 @@ from unlens_device.errors import NotFoundError
 from unlens_device.exposure import histogram
 from unlens_device.live.pipeline import RawPicture
 from unlens_device.live.sizing import MOST_PIXELS, focus_steps
+from unlens_device.models.service import running_model
 from unlens_device.web.access import Role, requires
 from unlens_device.web.api import Json, appliance, resource
 from unlens_device.web.context import can, shell
@@ -97,6 +98,7 @@ def _details() -> Json:
         saving_problem = str(error)
     return {
         "version": _version(),
+        "model": running_model(device),
         "camera": device.equipment.spec,
         "warning": (warning := device.warning()) and str(warning),
         "camera_ok": device.worker.camera is not None,

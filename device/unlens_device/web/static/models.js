@@ -1,5 +1,5 @@
-import { showModels } from "/static/model-list.js";
-import { $, action, api, attempt, el, notice, poll, toast, upload } from "/static/unlens.js";
+import { showModels } from "./model-list.js";
+import { $, action, api, attempt, el, notice, poll, toast, upload } from "./unlens.js";
 
 const API = "/api/v1/models";
 

@@ -1,0 +1,1 @@
+"""Training from the dashboard. It runs `unlens train` as a process, and never imports torch."""
