@@ -139,6 +139,8 @@ build_release() {
         release=$(mktemp -d "$PREFIX/release-XXXXXX")
         chmod 755 "$release"
         /usr/bin/python3 -m venv --system-site-packages "$release"
+        # Bookworm's pip would download whole wheels just to learn that they need a newer NumPy.
+        pip_install "$release" --quiet --upgrade pip || true
         pip_install "$release" "$source" || fail "pip failed, and nothing was changed."
         "$release/bin/python" -Ic 'import unlens_device.cli, cv2, onnxruntime' ||
             fail "The new release does not load, and nothing was changed." $BAD_RELEASE
