@@ -9,6 +9,7 @@ readonly STATE=/var/lib/unlens
 readonly UNITS=/etc/systemd/system
 readonly UDEV_RULE=/etc/udev/rules.d/69-unlens-basler.rules
 readonly AVAHI_SERVICE=/etc/avahi/services/unlens.service
+readonly SSHD_SETTINGS=/etc/ssh/sshd_config.d/unlens.conf
 readonly HOTSPOT=/etc/NetworkManager/system-connections/unlens-hotspot.nmconnection
 readonly BOOT=/boot/firmware
 readonly BAD_RELEASE=3  # an exit status that tells a card not to try again
@@ -23,6 +24,7 @@ Earlier choices, pictures, calibrations and passwords are kept.
 
   --name NAME               Rename this Pi, so that it answers at http://NAME.local
   --basler                  Add Basler's library (automatic if a Basler camera is plugged in)
+  --push                    Switch SSH on, so that paired computers can push models
   --screen, --no-screen     Show the booth page on the Pi's HDMI screen
   --hotspot, --no-hotspot   Open a Wi-Fi network wherever the Pi finds none that it knows
   --hotspot-password TEXT   That network's password (default: a random one)
@@ -39,7 +41,7 @@ wrong_usage() { fail "$1 See --help." 2; }
 booted() { [[ -d /run/systemd/system ]]; }  # not so while an image is being built
 
 parse_options() {
-    source='' name='' basler='' screen='' hotspot='' hotspot_password=''
+    source='' name='' basler='' push='' screen='' hotspot='' hotspot_password=''
     new_code='' code_file='' remove=''
     while (($#)); do
         case $1 in
@@ -50,6 +52,7 @@ parse_options() {
             --code-file) new_code=yes code_file=$2; shift ;;
             --*=*) set -- "$1" "${1%%=*}" "${1#*=}" "${@:2}" ;;
             --basler) basler=yes ;;
+            --push) push=yes ;;
             --screen) screen=yes ;;
             --no-screen) screen=no ;;
             --hotspot) hotspot=yes ;;
@@ -104,6 +107,7 @@ install_system_packages() {
         say "This is not Raspberry Pi OS, so there is no picamera2. Basler cameras will work."
     fi
     [[ $source != git+* ]] || wanted+=(git)
+    [[ -z $push ]] || wanted+=(openssh-server)
     [[ $screen != yes ]] || wanted+=(sway seatd chromium fonts-dejavu-core)
     [[ $hotspot != yes ]] || wanted+=(network-manager wpasupplicant dnsmasq-base)
     for package in "${wanted[@]}"; do
@@ -236,6 +240,18 @@ configure_hotspot() {
     [[ -z $hotspot ]] || ! booted || nmcli connection reload 2>/dev/null || true
 }
 
+# sshd runs even a forced command through the account's shell, so it gets one once it is fenced in.
+allow_pushes() {
+    install -D -m 644 "$FILES/sshd.conf" "$SSHD_SETTINGS"
+    if [[ -n $push ]]; then
+        ! booted || ssh-keygen -A  # an image must not hand the same keys to every Pi
+        switch_unit ssh.service yes
+    elif booted && is_installed openssh-server; then
+        systemctl try-reload-or-restart ssh.service
+    fi
+    [[ $(getent passwd unlens) == *:/bin/sh ]] || usermod --shell /bin/sh unlens
+}
+
 remove_unused_releases() {
     local folder
     for folder in "$PREFIX"/release-*; do
@@ -265,6 +281,8 @@ uninstall() {
         rm -f "$unit"
     done
     rm -rf "$PREFIX" /var/cache/unlens "$BOOT/unlens"
+    ! id unlens &>/dev/null || usermod --shell /usr/sbin/nologin unlens
+    rm -f "$SSHD_SETTINGS"
     rm -f "$UDEV_RULE" "$AVAHI_SERVICE" "$HOTSPOT" /usr/local/bin/unlens /usr/local/sbin/unlens-install
     if booted; then
         systemctl daemon-reload
@@ -303,6 +321,7 @@ main() {
     start_service
     switch_unit unlens-screen.service "$screen"
     configure_hotspot
+    allow_pushes
     report
 }
 

@@ -1,14 +1,17 @@
 """`unlens doctor`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 import platformdirs
 
 from unlens.commands.options import FOLDER, json_option, model_option, print_json
+from unlens.errors import UnlensError
 from unlens_device.doctor import Check, run_checks
 from unlens_device.doctor.linearity import check_linearity
 from unlens_device.install import service
+from unlens_device.models.store import ModelStore
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -27,6 +30,8 @@ def doctor(state: Path | None, model: str | None, linearity: bool, as_json: bool
     """
     installed = service.unit_properties()
     state = state or (service.STATE if installed else platformdirs.user_data_path("unlens"))
+    with suppress(UnlensError):  # the service's folder is closed to other accounts
+        model = model or ModelStore(state).active_file()
     checks = run_checks(state, model=model) + (check_linearity() if linearity else [])
     if as_json:
         print_json([check.model_dump() for check in checks])

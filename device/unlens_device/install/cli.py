@@ -38,6 +38,7 @@ def _wifi_password(_: click.Context, __: click.Parameter, password: str | None) 
 )
 @click.option("--source", help="A checkout, wheel or URL. Default: where this unlens came from.")
 @click.option("--basler", is_flag=True, help="Add the library for Basler cameras.")
+@click.option("--push", is_flag=True, help="Switch SSH on, so that models can be pushed.")
 @click.option("--screen/--no-screen", default=None, help="Show the booth on the HDMI screen.")
 @click.option(
     "--hotspot/--no-hotspot",
@@ -53,6 +54,7 @@ def card(
     name: str | None,
     source: str | None,
     basler: bool,
+    push: bool,
     screen: bool | None,
     hotspot: bool | None,
     hotspot_password: str | None,
@@ -74,7 +76,12 @@ def card(
     code = new_setup_code() if fresh or new_code else None
     values = {"name": name, "hotspot-password": hotspot_password}
     options = [f"--{option}={value}" for option, value in values.items() if value]
-    switches = {"basler": basler or None, "screen": screen, "hotspot": hotspot}
+    switches = {
+        "basler": basler or None,
+        "push": push or None,
+        "screen": screen,
+        "hotspot": hotspot,
+    }
     options += [f"--{'' if on else 'no-'}{key}" for key, on in switches.items() if on is not None]
     if not (options or code or upgrade or source):
         raise click.UsageError(

@@ -89,7 +89,8 @@ def examine() -> list[Json]:
     label = device.cameras().get(device.equipment.spec or "", "The camera")
     camera = CameraStatus(label, device.worker.error)
     optics = device.optics()
-    model = device.equipment.given.model if optics and optics.model else None
+    named = device.equipment.given.model if optics and optics.model else None
+    model = device.models.store.active_file() if device.models.shown else named
     checks = run_checks(device.state, camera=camera, model=model)
     if misfit := device.warning():
         checks.append(warning("Calibration", misfit.message, misfit.hint))
