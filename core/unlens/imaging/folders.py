@@ -26,6 +26,8 @@ def list_images(
 
 
 def list_photos(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: There is no such folder.")
     return list_images([folder], PHOTO_SUFFIXES, recursive=True)
 
 

@@ -7,9 +7,8 @@ convolution. How much of the field the scene fills and how well the camera fits 
 unknown, so each measurement weighs a few guesses at both by their likelihood.
 """
 
-from collections.abc import Iterator
+from itertools import product
 from math import sqrt
-from typing import Any
 
 import cv2
 import numpy as np
@@ -103,54 +102,46 @@ def _distinct(transfers: list[Floats]) -> list[Floats]:
 
 
 def _solve_all(transfers: list[Floats], band: Shape) -> dict[str, Floats]:
-    solutions = [_solve(transfer, band) for transfer in transfers]
-    return {
-        name: np.array([[field[name] for field in psf] for psf in solutions], np.float32)
-        for name in solutions[0][0]
-    }
+    count, cases = band[0] * band[1], (len(transfers), len(_FIELDS))
+    variances = np.empty((*cases, count), np.float32)
+    analysis, synthesis = np.empty((2, *cases, count, count), np.float32)
+    for case in np.ndindex(cases):
+        seen, crossed = _covariances(transfers[case[0]], band, _FIELDS[case[1]])
+        # The measurement's independent modes, and the scene that each of them implies.
+        noise, level = _noise_shape(band)[:, None], np.trace(seen) / (4 * count)
+        strengths, modes = np.linalg.eigh(seen / (level * noise * noise.T))
+        variances[case], analysis[case] = np.maximum(strengths, 0), modes / noise
+        synthesis[case] = (modes / noise).T @ crossed / level
+    return {"variances": variances, "analysis": analysis, "synthesis": synthesis}
 
 
-def _solve(transfer: Floats, band: Shape) -> list[dict[str, NDArray[Any]]]:
-    """For each field, the measurement's independent modes and the scene that each implies."""
+def _covariances(
+    transfer: Floats, band: Shape, field: tuple[float, int, float]
+) -> NDArray[np.float64]:
+    """Of the measurement's cosines with themselves, and with the scene's."""
     sensor, grid = _model_sizes(band)
-    down, across = map(cosines, sensor, band)
-    adjoint = fourier.conjugate(transfer)
-
-    def patterns() -> Iterator[Floats]:
-        return (fourier.on_grid(np.outer(row, column), grid) for row in down for column in across)
-
-    seen_by = [
-        fourier.plane_from(fourier.multiply(fourier.spectrum(p), adjoint)) for p in patterns()
-    ]
-
     vertical, horizontal = fourier.frequencies(grid)
     resolved = np.flatnonzero(np.maximum(vertical, horizontal) < 0.33)
     cycles = np.hypot(vertical, horizontal).ravel()[resolved] * sqrt(sensor[0] * sensor[1])
     prior = (cycles**2 + 9) ** -0.9
     prior[0] += prior.sum() / 2  # light is positive, so the mean level is large
-    amplitude, noise = np.sqrt(prior), _noise_shape(band)[:, None]
 
-    # The smallest variances are lost in single precision.
-    measured = np.empty((len(seen_by), len(resolved)), np.float64)
-    wanted = np.empty_like(measured)
-    solutions = []
-    for field in _FIELDS:
-        envelope = _envelope(sensor, grid, *field)
-        for rows, planes in ((measured, seen_by), (wanted, patterns())):
-            for row, plane in zip(rows, planes, strict=True):
-                row[:] = fourier.spectrum(plane * envelope).take(resolved) * amplitude
-        covariance = measured @ measured.T
-        level = np.trace(covariance) / (4 * len(covariance))
-        variances, modes = np.linalg.eigh(covariance / (level * noise * noise.T))
-        analysis = (modes / noise).astype(np.float32)
-        solutions.append(
-            {
-                "variances": np.maximum(variances, 0),
-                "analysis": analysis,
-                "synthesis": (analysis.T @ (measured @ wanted.T) / level).astype(np.float32),
-            }
-        )
-    return solutions
+    # How much each cosine, of the measurement and of the scene, draws on each of the prior's waves.
+    count, envelope = band[0] * band[1], _envelope(sensor, grid, *field)
+    loadings, adjoint = np.empty((2, count, len(resolved)), np.float32), fourier.conjugate(transfer)
+    for index, (row, column) in enumerate(product(*map(cosines, sensor, band))):
+        pattern = fourier.on_grid(np.outer(row, column), grid)
+        seen_by = fourier.plane_from(fourier.multiply(fourier.spectrum(pattern), adjoint))
+        for side, plane in enumerate((seen_by, pattern)):
+            loadings[side, index] = fourier.spectrum(plane * envelope).take(resolved)
+    loadings *= np.sqrt(prior)
+
+    # The smallest variances need double precision. Blocks keep its memory small.
+    covariances = np.zeros((2, count, count))
+    for block in np.array_split(loadings, 8, axis=2):
+        precise = block.astype(np.float64)
+        covariances += precise[0] @ precise.transpose(0, 2, 1)
+    return covariances
 
 
 def _envelope(sensor: Shape, grid: Shape, half_width: float, edge: int, beyond: float) -> Floats:

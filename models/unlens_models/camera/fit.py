@@ -33,7 +33,9 @@ class FittedCamera:
     ) -> Self:
         lit = lit_region(targets)
         field = field_box(lit).rounded_up(SIDE_MULTIPLE)
-        twin = Twin(_guess_psf(measurements, targets) if psf is None else psf, field, modes)
+        twin = Twin(
+            _guess_psf(measurements, targets) if psf is None else psf, field, modes, saturates=True
+        )
         hidden = HiddenLight(len(targets), lit, field)
         return cls(
             twin.to(lit.device), visible_box(lit), hidden.to(lit.device), measurements, targets

@@ -25,8 +25,10 @@ class Twin(nn.Module):
     psf_step: Tensor
     polynomials: Tensor
 
-    def __init__(self, psf: Tensor, field: Box, modes: int = 1) -> None:
+    def __init__(self, psf: Tensor, field: Box, modes: int = 1, *, saturates: bool = False) -> None:
+        """A target from a real camera `saturates`. With no such camera, the scene is the target."""
         super().__init__()
+        self.saturates = saturates
         self.shape, self.field, self.modes = size_of(psf), field, modes
         usual = Extension(self.shape).grid
         self.grid: Shape = max(usual[0], field.height), max(usual[1], field.width)
@@ -106,6 +108,8 @@ class Twin(nn.Module):
 
     def target_of(self, scene: Tensor) -> Tensor:
         """Highlights roll off gently, as they do when some of a pixel's subpixels clip."""
+        if not self.saturates:
+            return scene
         tone, width = scene.clamp(min=0) ** (1 / self.gamma()), self._shoulder_width()
         tone = torch.minimum(tone, 1 + width)
         return tone - functional.relu(tone - (1 - width)).square() / (4 * width)

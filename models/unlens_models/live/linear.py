@@ -44,6 +44,12 @@ class WienerDesign:
             self._transfer.abs().square(), grid
         )
 
+    def fine_detail_passed(self) -> float:
+        """The share of the scene that is recovered at the finest frequency of a half-size grid."""
+        power = self._transfer.abs().square()
+        passed = _radial_mean(power / (power + self._damping), self._twin.grid)
+        return float(passed[0, self._twin.grid[1] // 4])
+
     def filter(self, names: tuple[str, str], window: Box, scale: int = 1, *, sharp: bool) -> Filter:
         """RGB, and if `sharp` also a fourth, less damped, grey plane."""
         dampings = [self._damping, _SHARPER * self._damping][: 1 + sharp]

@@ -15,12 +15,13 @@ from unlens_models.camera.fit import SIDE_MULTIPLE
 from unlens_models.camera.simulator import Exposures, Simulator
 from unlens_models.camera.twin import Twin
 from unlens_models.live.linear import CoarseRegression, WienerDesign, half_size_kernels
-from unlens_models.live.spec import LiveNetwork, PassShape
+from unlens_models.live.spec import LiveNetwork
 from unlens_models.nets.unet import UNet
 from unlens_models.pipeline import Apply, Filter, Pipeline, Stage
 from unlens_models.tensors import Box, Dice, level_of, reframe
 
 _SPECTRUM_PAIRS = 48
+_SHARP = 0.5
 
 
 def build_live_model(
@@ -32,33 +33,32 @@ def build_live_model(
     window = twin.field if len(spec.passes) > 1 else simulator.visible.rounded_up(SIDE_MULTIPLE)
     sample = simulator.sample(_SPECTRUM_PAIRS, dice)
     wiener = WienerDesign(twin, sample)
+    scale = spec.check_scale or (1 if wiener.fine_detail_passed() > _SHARP else 2)
     coarse = CoarseRegression(twin, window, spec.coarse_cosines, design_pairs)
 
     stages: list[Stage] = [
         Prepare(twin, coarse, float(level_of(sample.measurement / twin.sensor_gain()).mean())),
         wiener.filter(("residual0", "filtered0"), window, sharp=True),
     ]
-    for index, shape in enumerate(spec.passes):
+    for index in range(len(spec.passes)):
         if index:
             stages += [
-                _forward_filter(twin, spec, index),
-                Compare(index, spec.check_scale, coarse),
-                wiener.filter(
-                    (f"residual{index}", f"filtered{index}"), window, spec.check_scale, sharp=False
-                ),
+                _forward_filter(twin, spec, scale, index),
+                Compare(index, scale, coarse),
+                wiener.filter((f"residual{index}", f"filtered{index}"), window, scale, sharp=False),
             ]
         stages.append(Apply(coarse, f"seen{index}", f"coarse{index}"))
-        stages.append(Pass(index, spec, shape, twin, coarse))
+        stages.append(Pass(index, spec, scale, twin, coarse))
     return Pipeline(twin.shape, stages).to(dice.device)
 
 
-def _forward_filter(twin: Twin, spec: LiveNetwork, index: int) -> Filter:
+def _forward_filter(twin: Twin, spec: LiveNetwork, scale: int, index: int) -> Filter:
     kernels = twin.kernels()
-    if spec.check_scale == 2:
+    if scale == 2:
         variation = twin.variation_kernels()[: spec.check_modes - 1].repeat_interleave(3, 0)
         kernels = torch.cat([half_size_kernels(kernels), variation])
     taps = [(plane, plane % 3) for plane in range(len(kernels))]
-    shape = twin.shape[0] // spec.check_scale, twin.shape[1] // spec.check_scale
+    shape = twin.shape[0] // scale, twin.shape[1] // scale
     return Filter((f"weighted{index - 1}", f"predicted{index}"), kernels, taps, shape)
 
 
@@ -104,12 +104,13 @@ class Pass(Stage):
     weights: Tensor
 
     def __init__(
-        self, index: int, spec: LiveNetwork, shape: PassShape, twin: Twin, coarse: CoarseRegression
+        self, index: int, spec: LiveNetwork, scale: int, twin: Twin, coarse: CoarseRegression
     ) -> None:
         super().__init__()
+        shape = spec.passes[index]
         self._first, self._last = index == 0, index == len(spec.passes) - 1
-        self._in_scale = 1 if self._first else spec.check_scale
-        self._out_scale = 1 if self._last else spec.check_scale
+        self._in_scale = 1 if self._first else scale
+        self._out_scale = 1 if self._last else scale
         self._window, self._frame = coarse.window, Box.frame(twin.shape)
         self._gamma = float(twin.gamma())
         self.inputs = (f"coarse{index}", f"filtered{index}", "level", "exposure")
@@ -132,8 +133,8 @@ class Pass(Stage):
         self.head.weight.data *= 0.1
         if not self._last:
             self.register_buffer("colour", twin.colour())
-            weights = _shrink(twin.shading(), spec.check_scale)[None]
-            if spec.check_scale == 2:
+            weights = _shrink(twin.shading(), scale)[None]
+            if scale == 2:
                 weights = weights * twin.polynomials[: spec.check_modes, None]
             self.register_buffer("weights", weights.half().float())
 
@@ -155,7 +156,7 @@ class Pass(Stage):
         with torch.autocast(coarse.device.type, enabled=False):
             light = light + self._resized(guess)
             if self._last:
-                picture = light * level ** (1 / self._gamma)
+                picture = self._toned(light) * level ** (1 / self._gamma)
                 return (reframe(picture, self._window, self._frame),)
             coloured = (self.colour @ light.flatten(2)).view(light.shape)
             return features, light, (coloured[:, None] * self.weights).flatten(1, 2)
@@ -168,6 +169,13 @@ class Pass(Stage):
             return [scene[0], 2 * corrected, filtered[:, 1:2]]
         sharper = filtered[:, 3:] - filtered[:, 1:2]
         return [corrected, corrected - self.of_scene.pictures(coarse), sharper]
+
+    def _toned(self, light: Tensor) -> Tensor:
+        """The target's gamma, straightened near black. A slight one is left to the network."""
+        if abs(self._gamma - 1) < 0.1:
+            return light
+        toned: Tensor = light * (light * light + 0.003) ** ((1 / self._gamma - 1) / 2)
+        return toned
 
     def _size(self, scale: int) -> Shape:
         return self._window.height // scale, self._window.width // scale

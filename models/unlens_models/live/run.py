@@ -69,9 +69,16 @@ class LiveRun(TimedRun):
         """Where the network's pairs come from. Distillation adds a teacher's."""
         return simulator
 
+    def _allow(self, most_steps: int, share: float) -> Budget:
+        """A run that counts steps ignores the clock throughout, so that it repeats exactly."""
+        if steps := self.recipe.training.steps:
+            return Budget(min(most_steps, max(round(4 * share * steps), 2)))
+        return Budget(most_steps, share * self.seconds)
+
     def _read(self, pairs: Pairs) -> Iterator[PairStore]:
         """The pairs to fit the camera to, the held-out ones, and the rest if there are any."""
         training, held_out = split_for_validation(len(pairs))
+        training = training[: self.recipe.training.max_pairs]
         groups = training[:_MAX_FITTED_PAIRS], held_out, training[_MAX_FITTED_PAIRS:]
         for indices in filter(None, groups):
             with self.phase("Reading pairs") as progress:
@@ -86,13 +93,13 @@ class LiveRun(TimedRun):
             parts.load_state_dict(saved)
             return camera
         with self.phase("Fitting the camera") as progress:
-            fit_camera(camera, Budget(_MAX_FIT_STEPS, _FIT_SHARE * self.seconds), progress)
+            fit_camera(camera, self._allow(_MAX_FIT_STEPS, _FIT_SHARE), progress)
         self.checkpoints.save("camera", parts.state_dict())
         return camera
 
     def _design_pairs(self, simulator: Simulator) -> Iterator[Exposures]:
         dice = Dice(2, self.device)
         with self.phase("Designing the filters") as progress:
-            for _, done in Budget(_MAX_DESIGN_BATCHES, _DESIGN_SHARE * self.seconds).steps():
+            for _, done in self._allow(_MAX_DESIGN_BATCHES, _DESIGN_SHARE).steps():
                 progress(done, 1)
                 yield simulator.sample(_DESIGN_BATCH, dice)

@@ -62,9 +62,7 @@ class LiveTask(SmallUNetTask):
         measurements, scenes = vary_lighting(self._simulator.sample(self.batch, dice), dice)
         with mixed_precision(self.training, self.device):
             values = self.model(measurements)
-        loss = picture_loss(
-            self.scored_part(values["picture"]), self.scored_part(self._targets(scenes))
-        )
+        loss = picture_loss(values["picture"], self._targets(scenes))
         earlier = [guess for name, guess in values.items() if name.startswith("scene")]
         for guess in earlier:
             scene = functional.avg_pool2d(
@@ -80,7 +78,9 @@ class LiveTask(SmallUNetTask):
 
 def picture_loss(pictures: Tensor, targets: Tensor) -> Tensor:
     """Brighter than white is no error where the target is saturated."""
-    return log_error(torch.where((targets > 0.999) & (pictures > 1), targets, pictures), targets)
+    return log_error(
+        torch.where(((targets - 1).abs() < 1e-3) & (pictures > 1), targets, pictures), targets
+    )
 
 
 def log_error(pictures: Tensor, targets: Tensor) -> Tensor:
