@@ -15,7 +15,8 @@ THUMBNAIL = 15, 24
 _CELLS = 32, 32
 _DIMMEST = 0.03
 """Errors in pictures darker than this share of white are judged as if they were this bright."""
-_LEAST_TOLERANCE = 0.1
+_TOLERANCES = 0.1, 0.5
+"""However poor the prediction, the check must not pass everything."""
 
 
 def cell_centres() -> Points:
@@ -95,4 +96,4 @@ def fit_expectation(
     model = Expectation(spreading, colours, shading, thumbnail_of(dark), np.array([floor, 0]))
     unseen = range(fitted.stop, len(seen))
     worst = max(model.error(seen[n], model.predict(lights[n])) for n in unseen)
-    return model._replace(limits=np.array([floor, max(3 * worst, _LEAST_TOLERANCE)])), worst
+    return model._replace(limits=np.array([floor, np.clip(3 * worst, *_TOLERANCES)])), worst
