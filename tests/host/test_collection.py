@@ -78,7 +78,7 @@ def test_each_fault_raises_its_own_alarm(home, fault, words):
     gremlin, tally = Gremlin(0, faults=[fault]), Tally()
 
     def strike_once(world, done):
-        gremlin.rate = 1 if done == 4 else 0
+        gremlin.rate = 1 if done >= 4 else 0
 
     gremlin.rng.random = lambda: 1 if gremlin.struck else 0
     assert run(home, 9, gremlin, strike_once, tally)["samples"] == 9
