@@ -35,8 +35,9 @@ class Order(Record):
     dataset: str | None = None
     camera: str | None = None
     device: str | None = None
-    minutes: float | None = Field(default=10, gt=0, le=100_000)
-    """None is a quick trial, with the recipe shrunk."""
+    minutes: float | None = Field(default=None, gt=0, le=100_000)
+    """None leaves it to the recipe."""
+    small: bool = False
     recipe: str | None = None
     """A file beside the datasets, in place of the `live` recipe."""
 
@@ -161,7 +162,8 @@ class Runs:
     def _launch(self, run: Run) -> Run:
         order = run.record.order
         source = ["--psf", run.pulled / pulling.PSF] if order.device else [self.pairs_folder(order)]
-        length = ["--minutes", str(order.minutes)] if order.minutes else ["--small"]
+        length = ["--minutes", str(order.minutes)] if order.minutes else []
+        length += ["--small"] * order.small
         recipe = ["--recipe", self.shelf.home / order.recipe] if order.recipe else []
         words = [*source, *length, *recipe, "-o", run.bundle, "--progress", run.folder, "--json"]
         for name in runner.STOP, runner.STATUS:

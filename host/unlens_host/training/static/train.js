@@ -59,7 +59,7 @@ function showRun({ id, state, progress, sample, error }) {
 }
 
 async function train() {
-  const order = { minutes: JSON.parse($("minutes").value), recipe: $("recipe").value || null };
+  const order = { ...JSON.parse($("length").value), recipe: $("recipe").value || null };
   chosen = (await api("POST", API, { ...JSON.parse($("source").value), ...order })).id;
   await refresh();
 }
