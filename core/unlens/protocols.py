@@ -107,6 +107,7 @@ def pld_protocol(
 ) -> Protocol:
     """ConvRML scores in the lens camera's frame, inside a crop that differs between releases."""
     folders = [calibration] if calibration else [dataset, dataset / "calibration", dataset.parent]
+    camera: str | None
     if isinstance(pairs, ProcessedPairs):
         camera, alignment = pairs.camera, pairs.dataset.manifest.streams[pairs.camera].alignment
     else:

@@ -41,7 +41,8 @@ def distill(
     """`request.dataset` holds pairs, or captures alone."""
     if request.recipe.network.kind != "wiener-unet":
         raise InputError("The student must be a live model, such as the recipe `live`.")
-    assert request.dataset
+    dataset = request.dataset
+    assert dataset
     teacher = load_model(teacher_name, read_psf(request.psf) if request.psf else None)
     manifest, pairs = teacher.manifest, None
     request = request._replace(
@@ -49,10 +50,10 @@ def distill(
         also_read=(*request.also_read, find_bundle(teacher_name)),
     )
     files = list_images([captures]) if captures else []
-    if _has_only_captures(request.dataset):
-        files += list_images([request.dataset])
+    if _has_only_captures(dataset):
+        files += list_images([dataset])
     else:
-        pairs = open_pairs(request.dataset, request.pixels, split="train")
+        pairs = open_pairs(dataset, request.pixels, split="train")
     lessons = Lessons(teacher, files, request.pixels, pairs)
     psf = job.read_camera_psf(request, pairs)
     make_run = partial(DistillRun, lessons=lessons)
@@ -66,7 +67,8 @@ def distill(
 
 def _has_only_captures(folder: Path) -> bool:
     with naming(folder):
-        return not any(path.is_dir() and not path.name.startswith(".") for path in folder.iterdir())
+        inside = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    return not any(path.is_dir() or path.suffix in (".parquet", ".arrow") for path in inside)
 
 
 class Lessons(Pairs):

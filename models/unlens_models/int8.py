@@ -53,8 +53,8 @@ def quantize(model: Model, pairs: Pairs, progress: Progress) -> tuple[Bundle, Ve
         raise InputError("The model has no convolutions to quantize.")
     small = Model(Bundle.pack(model.manifest, files), model.psf)
     scored, trials = held_out[:_SCORED_PAIRS], []
-    for index in scored:
-        progress(len(trials), len(scored))
+    for done, index in enumerate(scored):
+        progress(done, len(scored))
         pair = pairs[index]
         trials.append([_trial(each, pair) for each in (model, small)])
     seconds, scores = np.array(trials).T

@@ -33,7 +33,8 @@ def before_and_after(
     def seen(image: Image) -> Image:
         return cropped(resize(image, model.shape), model.view.crop)
 
-    rows, befores, afters = [], [], []
+    rows: list[dict[str, Image]] = []
+    befores, afters = [], []
     for index, _ in Budget(len(targets), _MAX_SECONDS).steps():
         measurement, target = to_image(measurements[index]), seen(to_image(targets[index]))
         values = model.trace(measurement)

@@ -94,13 +94,18 @@ def learned(model: nn.Module) -> Weights:
     return {name: each.data for name, each in model.named_parameters()} | running_statistics(model)
 
 
+def _reading(model: nn.Module) -> dict[str, str]:
+    """How the model's networks scale and turn their input, which their weights cannot show."""
+    return {"reading": "; ".join(str(m.reading) for m in model.modules() if hasattr(m, "reading"))}
+
+
 def weights_beside(bundle: Path) -> Path:
     return bundle.with_name(f"{bundle.name}.safetensors")
 
 
 def save_learned(model: nn.Module, bundle: Path) -> None:
     weights = {name: each.cpu().contiguous() for name, each in learned(model).items()}
-    write_atomically(weights_beside(bundle), safetensors.torch.save(weights))
+    write_atomically(weights_beside(bundle), safetensors.torch.save(weights, _reading(model)))
 
 
 def start_from(model: nn.Module, path: Path) -> None:
@@ -110,5 +115,11 @@ def start_from(model: nn.Module, path: Path) -> None:
     weights, own = read_weights(path), learned(model)
     with naming(path):
         check_same_layout(own, weights)
+        with safetensors.safe_open(path, "pt") as file:
+            if (theirs := file.metadata() or {}) != _reading(model):
+                raise InputError(
+                    f"These weights were trained with {theirs.get('reading')}.",
+                    hint=f"The recipe has {_reading(model)['reading']}. Change it to match.",
+                )
     for name, tensor in own.items():
         tensor.copy_(weights[name])

@@ -49,7 +49,8 @@ def dataset(tmp_path_factory, drawn, psf):
 
 @pytest.fixture(scope="session")
 def real(real_data):
-    """Three of DLMD's training pairs and its PSF, at an eighth of their size."""
+    """Two of DLMD's training pairs that are not mostly black, and its PSF, all made small."""
     pairs = open_pairs(real_data / "dlmd" / "train", PixelSettings(bit_depth=12, black_level=64))
-    small = [Pair(pairs[n].id, *(resize(i, SHAPE) for i in pairs[n][1:])) for n in range(3)]
-    return HeldPairs(small), psf_at(read_psf(real_data / "dlmd" / "psf.png"), SHAPE)
+    small = [Pair(pairs[n].id, *(resize(i, SHAPE) for i in pairs[n][1:])) for n in range(8)]
+    small.sort(key=lambda pair: -pair.target.std())
+    return HeldPairs(small[:2]), psf_at(read_psf(real_data / "dlmd" / "psf.png"), SHAPE)

@@ -17,7 +17,8 @@ from unlens.errors import UnlensError
 from unlens.imaging.metrics import psnr
 from unlens.imaging.pixels import AS_STORED
 from unlens.imaging.read import read_photo
-from unlens_models import int8
+from unlens.progress import progress_bar
+from unlens_models import int8, job
 from unlens_models.camera.photos import PhotoPool
 from unlens_models.camera.simulator import IdealSimulator
 from unlens_models.distill import Lessons, TaughtSimulator
@@ -92,6 +93,18 @@ def test_a_teacher_that_normalizes_is_given_its_brightness_back(teacher, drawn, 
     bright, dim = (pair.target for pair in Lessons(load_model(teacher), files, AS_STORED, drawn))
     assert bright.mean() == pytest.approx(4 * dim.mean(), rel=0.02)
     assert bright.mean() == pytest.approx(0.4 * drawn[0].target.mean(), rel=0.2)
+
+
+def test_captures_alone_are_enough_for_a_student(teacher, dataset, tmp_path, monkeypatch):
+    def train_without_exporting(make_run, request, pairs, psf, started):
+        run = make_run(request.recipe, pairs, psf, None, tmp_path, progress_bar, started)
+        tallies.append(run.train().tally)
+
+    tallies = []
+    monkeypatch.setattr(job, "train", train_without_exporting)
+    words = "distill", teacher, dataset / "train" / "lensless", "--small", "--minutes", 0.02
+    CliRunner().invoke(main, [*map(str, words), "-o", "unused"], catch_exceptions=False)
+    assert tallies[0].best_psnr > 5
 
 
 def test_the_student_sees_the_teachers_pictures_among_the_simulated_ones(psf):

@@ -21,7 +21,8 @@ NO_NETWORK = {"unrolled20", "fista20"}
 def test_each_recipe_overfits_real_pairs(name, real, tmp_path):
     pairs, psf = real
     twice = HeldPairs([pairs[0], pairs[1], pairs[0]])  # so it is validated on what it learns
-    run = make_run(small(name, "training.steps=30"), twice, psf, tmp_path)
+    steps = 120 if "traininv" in name else 30  # a correlation leaves its networks all the work
+    run = make_run(small(name, f"training.steps={steps}"), twice, psf, tmp_path)
     task = run.task()
     with torch.no_grad():
         task.model.eval()

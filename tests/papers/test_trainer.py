@@ -120,6 +120,8 @@ def test_fine_tuning_leaves_a_frozen_part_alone(drawn, tmp_path):
     assert all(torch.equal(after[name], before[name]) == (".encoder." in name) for name in after)
     with pytest.raises(InputError, match="encoder, decoder"):
         train("training.frozen=[encdoer]")
+    with pytest.raises(InputError, match="upside_down: False"):
+        train(start, "network.upside_down=true")
     with pytest.raises(InputError, match="Of another shape"):
         train(start, "network.decoder=[8, 8, 8, 8]")
 

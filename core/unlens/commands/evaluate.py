@@ -75,7 +75,7 @@ def evaluate(
     """Score a method or a model on DATASET, or on its test split if it has one."""
     from unlens.commands.batch import refuse_overwriting
     from unlens.datasets import open_pairs
-    from unlens.evaluation import mean_scores, score, score_sheet
+    from unlens.evaluation import Scored, mean_scores, score, score_sheet
     from unlens.files import write_atomically
     from unlens.imaging.write import encode_png
     from unlens.progress import progress_bar
@@ -90,7 +90,8 @@ def evaluate(
         protocol = pld_protocol(dataset, pairs, release, calibration)
     else:
         protocol = protocol_for(protocol_name, pairs)
-    scores, shown = {}, []
+    scores = {}
+    shown: list[Scored] = []
     with progress_bar("Scoring") as progress:
         for result in score(choice, pairs, protocol, _lpips() if lpips else None):
             scores[result.pair.id] = result.scores

@@ -63,7 +63,7 @@ class SimulatedPairs(Pairs):
     def __getitem__(self, index: int) -> Pair:
         scene = np.zeros((*self._camera.shape, 3), np.float32)
         screen, photo = cropped(scene, self.view.crop), self._photos[index]
-        screen[:] = cover(read_photo(photo).astype(np.float32) / 255, shape_of(screen))
+        screen[:] = cover(read_photo(photo).astype(np.float32), shape_of(screen)) / 255
         rng = np.random.default_rng([index, len(self)])
         return Pair(photo.stem, add_shot_noise(self._camera(scene), SIMULATED_SNR_DB, rng), scene)
 

@@ -115,7 +115,7 @@ class Runner:
             height, width = (round(scale * side) for side in shape_of(images[0]))
             return lpips(*(resize(image, (height, width)) for image in images))
 
-        scores = []
+        scores: list[dict[str, float]] = []
         for result in score(
             reconstruct, camera.test, protocol, at_working_scale if self.with_lpips else None
         ):

@@ -86,7 +86,7 @@ def _seam_mask(rows: int, columns: int, device: torch.device) -> Tensor:
     """Keeps the tokens that the roll brought round from attending to their new neighbours."""
     down, across = (torch.arange(side, device=device) >= side - _SHIFT for side in (rows, columns))
     regions = _windows((2 * down.long()[:, None] + across.long())[None, :, :, None])[0]
-    return -100.0 * (regions != regions.mT).float()
+    return torch.where(regions == regions.mT, 0.0, -100.0)
 
 
 class Merge(nn.Module):

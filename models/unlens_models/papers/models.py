@@ -105,6 +105,10 @@ class DirectStage(Stage):
     def __init__(self, network: spec.Direct, shape: Shape) -> None:
         super().__init__()
         self._spec, self.network = network, _direct_network(network, shape)
+        self.reading = (
+            f"input_gain: {network.input_gain:.3f}, clip: {network.clip}, "
+            f"upside_down: {network.upside_down}, channels: {network.channels}"
+        )
         self._flips = [1] * (network.channels == "BGR") + [2] * network.upside_down
 
     def forward(self, measurement: Tensor) -> tuple[Tensor]:

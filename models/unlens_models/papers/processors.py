@@ -38,7 +38,7 @@ class Processor(nn.Module):
             self.network, self._legacy = SmallUNet(spec), False
             return
         self.network = DRUNet(spec.widths, spec.blocks or (4 if spec.kind == "drunet" else 2))
-        self._legacy = spec.scaling == "legacy"
+        self._legacy, self.reading = spec.scaling == "legacy", f"scaling: {spec.scaling}"
         if spec.weights:
             with naming(spec.weights):
                 load_strictly(self.network, read_weights(spec.weights))
