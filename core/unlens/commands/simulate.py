@@ -55,7 +55,8 @@ def simulate(
     from unlens.imaging.write import encode_frame, encode_npy
 
     def convert(source: Path, _: "Progress") -> bytes:
-        measurement = camera(cover(read_photo(source) / np.float32(255), camera.shape))
+        photo = np.divide(read_photo(source), 255, dtype=np.float32)
+        measurement = camera(cover(photo, camera.shape))
         if snr is not None:
             # A photo's noise depends on its name alone, not on which others are simulated with it.
             entropy = None if seed is None else [seed, *os.fsencode(source.stem)]

@@ -49,7 +49,8 @@ class PsfMatch:
 
 
 def _log_power(plane: Floats) -> Floats:
-    return np.log(np.abs(np.fft.fftshift(np.fft.fft2(plane))) ** 2 + 1e-20, dtype=np.float32)
+    power = np.abs(np.fft.fftshift(np.fft.fft2(plane))) ** 2
+    return np.asarray(np.log(power + 1e-20), np.float32)
 
 
 def _ripples(log_power: Floats) -> Floats:
