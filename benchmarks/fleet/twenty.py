@@ -45,6 +45,6 @@ with ExitStack() as running:
         counts = Counter(row.get("state") or row["health"] for row in rows)
         print(f"unlens {words[0]}: {time.monotonic() - began:.1f} s, {dict(counts)}")
         for row in rows:
-            if row.get("state", "done") != "done":
-                print(f"  {row['host']}  {row['message']}")
+            if row.get("state", row.get("health")) not in ("done", "ok"):
+                print(f"  {row['host']}  {row.get('message') or row['problem']}")
     print(f"{sum(showing(device) == 'new' for device in devices)} show the new model.")

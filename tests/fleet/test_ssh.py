@@ -227,6 +227,15 @@ def test_only_a_host_name_reaches_the_ssh_config(typed):
         resolve(typed)
 
 
+def test_a_config_saved_on_windows_reads_the_same_and_a_broken_one_is_named(home):
+    config = home / ".ssh/config"
+    config.write_bytes(b"\xef\xbb\xbfHost pi\r\n\tHostName=127.0.0.9\r\n  port 2200  \r\n")
+    assert (resolve("pi").host, resolve("pi").port) == ("127.0.0.9", 2200)
+    config.write_text("ConnectTimeout soon")
+    with pytest.raises(UnlensError, match=r"config: .*soon"):
+        resolve("pi")
+
+
 ANNOUNCE_AND_LIST = """
 import subprocess, sys, zeroconf
 from unlens.cli import main

@@ -6,7 +6,7 @@ step. So a crash or a full disk leaves the old model or the new one, and nothing
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints
 
@@ -68,7 +68,7 @@ class Stock(Versioned):
         )
         return self.model_copy(update={"models": models, "history": self.history[1:]})
 
-    def listing(self) -> list[dict[str, object]]:
+    def listing(self) -> list[dict[str, Any]]:
         return [e.model_dump(mode="json") | {"active": e == self.active} for e in self.models]
 
 
@@ -89,7 +89,7 @@ class ModelStore:
 
     def active_file(self) -> str | None:
         entry = self.read().active
-        return entry and str(self.path(entry.id))
+        return str(self.path(entry.id)) if entry else None
 
     def sweep(self) -> None:
         """Remove what the record does not name. Only for whoever holds the turn to install."""

@@ -28,15 +28,12 @@ class Address:
     typed_user: str | None
     host: str
     port: int
+    connect_s: float
     settings: paramiko.SSHConfigDict
 
     @property
     def own_user(self) -> str:
         return self.typed_user or self.settings.get("user") or getpass.getuser()
-
-    @property
-    def connect_s(self) -> float:
-        return float(self.settings.get("connecttimeout", CONNECT_S))
 
     @property
     def proxy_command(self) -> str | None:
@@ -80,9 +77,11 @@ def resolve(typed: str) -> Address:
         config = paramiko.SSHConfig.from_text(_with_includes(file) if file.is_file() else "")
         settings = config.lookup(match["host"] or match["six"])
         port = int(match["port"] or settings.get("port", 22))
+        patience = settings.get("connecttimeout", "none").removesuffix("s")
+        connect_s = CONNECT_S if patience in ("none", "0") else float(patience)
     except (paramiko.SSHException, ValueError) as error:
         raise InputError(f"{file}: {error}.") from error
-    return Address(match["name"], match["user"], settings["hostname"], port, settings)
+    return Address(match["name"], match["user"], settings["hostname"], port, connect_s, settings)
 
 
 def _ssh_folder() -> Path:

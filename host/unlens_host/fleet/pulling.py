@@ -43,7 +43,7 @@ def pull(
             record = folder / RECORD
             if not record.exists() or parse(Pulled, record.read_bytes()).host != host:
                 raise InputError("The folder holds other files.", hint="Name a new one.")
-    names = []
+    names: list[str] = []
 
     def keep(note: Message) -> None:
         name, data = file_in(note)

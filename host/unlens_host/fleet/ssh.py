@@ -113,5 +113,5 @@ def own_keys(address: Address) -> Iterator[paramiko.PKey]:
     with closing(paramiko.Agent()) as agent:
         yield from (key for key in agent.get_keys() if not only_named or key.get_base64() in named)
     for path in files:
-        with suppress(paramiko.SSHException, paramiko.UnknownKeyType, ValueError, TypeError):
+        with suppress(paramiko.SSHException, paramiko.pkey.UnknownKeyType, ValueError, TypeError):
             yield paramiko.PKey.from_path(path)

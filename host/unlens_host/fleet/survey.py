@@ -11,6 +11,7 @@ from unlens_host.fleet.address import resolve
 from unlens_host.fleet.link import Link
 from unlens_host.fleet.rollout import Errand, Rollout
 from unlens_host.fleet.roster import Roster
+from unlens_host.fleet.ssh import UnreachableError
 
 Row = dict[str, Any]
 
@@ -84,7 +85,6 @@ class Watch:
     def _follow(self, host: str) -> None:
         try:
             while self._is_wanted(host):
-                link = None
                 try:
                     with Link.to(host, self._roster) as link:
                         while self._is_wanted(host):
@@ -94,7 +94,8 @@ class Watch:
                             self._rows[host] = _row_of_status(host, status)
                             time.sleep(_REFRESH_S)
                 except UnlensError as error:
-                    self._rows[host] = row(host, "problem" if link else "unreachable", str(error))
+                    health = "unreachable" if isinstance(error, UnreachableError) else "problem"
+                    self._rows[host] = row(host, health, str(error))
                     time.sleep(_RETRY_S)
         finally:
             with self._lock:

@@ -49,7 +49,8 @@ def compare(runs: Runs, run: Run, host: str | None) -> dict[str, Any]:
     candidate = load_model(run.finished_bundle())
     rival_name, rival = _running_on(host, runs) if host else _method("wiener", candidate.psf)
     view = candidate.view.model_copy(update={"crop": None})
-    samples, scores = [], list[dict[str, dict[str, float]]]()
+    samples: list[dict[str, Any]] = []
+    scores: list[dict[str, dict[str, float]]] = []
     for label, measurement, target in _captures(runs, run, candidate):
         with naming(rival_name):
             made = {"before": rival(measurement), "after": candidate(measurement)}
