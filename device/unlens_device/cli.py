@@ -1,7 +1,9 @@
 """`unlens demo` and `unlens serve`."""
 
+import ctypes
 import logging
 import os
+import platform
 import socket
 import tempfile
 from collections.abc import Callable
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 CommandT = TypeVar("CommandT", bound=Callable[..., None])
 
+_M_ARENA_MAX = -8
 DEFAULT_PORT = 8000
 PORT = click.IntRange(0, 65535)
 
@@ -58,7 +61,10 @@ def _camera_spec(context: click.Context, option: click.Parameter, spec: str | No
         raise click.BadParameter(str(error)) from error
 
 
-def _log_to_console() -> None:
+def _prepare_to_serve() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        # Or the server's many threads each keep a heap of their own, and none of them shrinks.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("unlens_device").setLevel(logging.INFO)
 
@@ -109,7 +115,7 @@ def serve(
 
     if pixels.downsample:
         raise click.UsageError("The live view chooses its own size: leave out --downsample.")
-    _log_to_console()
+    _prepare_to_serve()
     given = Given(camera, tuple(list_images(psfs)), model, pixels, still_model)
     with Appliance(state, given, kiosk=kiosk) as appliance:
         app = create_app(appliance, host=host, allowed_hosts=allow_host)
@@ -149,7 +155,7 @@ def demo(port: int | None, no_browser: bool, check: Path | None, as_json: bool) 
     from unlens_device.web.app import create_app
     from unlens_device.web.server import run_server
 
-    _log_to_console()
+    _prepare_to_serve()
     # Every demo starts afresh, but its shots are kept.
     gallery = user_data_path("unlens") / "demo-gallery"
     with (
