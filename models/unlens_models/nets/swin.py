@@ -79,7 +79,8 @@ def _padded(features: Tensor, multiple: int) -> Tensor:
 
 def _windows(features: Tensor) -> Tensor:
     tiles = features.unflatten(2, (-1, _WINDOW)).unflatten(1, (-1, _WINDOW)).transpose(2, 3)
-    return tiles.flatten(3, 4).flatten(1, 2)
+    windows: Tensor = tiles.flatten(3, 4).flatten(1, 2)
+    return windows
 
 
 def _seam_mask(rows: int, columns: int, device: torch.device) -> Tensor:
