@@ -1,6 +1,10 @@
 """Fixtures that every part of the suite shares."""
 
 import os
+
+# The suite runs a process on each core, and threads that wait for each other only slow it.
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
 import shutil
 from pathlib import Path
 

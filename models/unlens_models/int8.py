@@ -4,6 +4,7 @@ import logging
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -102,8 +103,9 @@ def _quantized(data: bytes, examples: Sequence[Sequence[Floats]]) -> bytes:
             chosen.append(node.name)
             results.update(node.output)
     names = [port.name for port in model.graph.input]
-    logging.getLogger().setLevel(logging.ERROR)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as afterwards:
+        logging.disable(logging.WARNING)  # the quantiser gives advice through the root logger
+        afterwards.callback(logging.disable, logging.NOTSET)
         source, result = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
         onnx.save(model, source)
         quantization.quantize_static(

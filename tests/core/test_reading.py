@@ -41,7 +41,7 @@ WRITERS = {
     "ImageJ composite": lambda path: tifffile.imwrite(
         path, PLANES, imagej=True, metadata={"axes": "CYX"}
     ),
-    "float tiff": lambda path: tifffile.imwrite(path, IMAGE),
+    "float tiff": lambda path: tifffile.imwrite(path, IMAGE, photometric="rgb"),
     "npy": lambda path: path.write_bytes(encode_npy(COUNTS)),
     "big-endian npy": lambda path: path.write_bytes(encode_npy(COUNTS.astype(">u2"))),
     "Fortran float64 npy": lambda path: path.write_bytes(

@@ -41,10 +41,11 @@ class Sizer:
             full, working = optics.model.shape, optics.model.working_shape
             return Recipe(method=method, shape=full if prod(full) <= MOST_PIXELS else working)
         method = "any-psf" if method == "learned" else method
+        most_pixels = min(self._most_pixels.get(method, MOST_PIXELS), MOST_PIXELS)
         stack, steps = optics.stack, max(focus_steps(optics), 1)
         return Recipe(
             method=method,
-            shape=fit_within(shape_of(optics.psf), self._most_pixels.get(method, MOST_PIXELS)),
+            shape=fit_within(shape_of(optics.psf), most_pixels),
             strength=1 if method == "any-psf" else settings.strength,
             iterations=ITERATIONS.get(method),
             focus=round(settings.focus * steps) / steps * (len(stack) - 1) if stack else None,

@@ -48,7 +48,11 @@ class Restorer(Stage):
     def forward(self, measurement: Tensor, wiener: Tensor) -> tuple[Tensor]:
         # The sum of cubes leans towards the subject, however little of the frame it fills.
         size = wiener.abs()
-        scale = (size**3).mean((1, 2, 3), True) / ((size**2).mean((1, 2, 3), True) + 1e-24) + 1e-8
+        energy = (size * size).mean((1, 2, 3), True)
+        # Clamped, because the ONNX exporter drops a tiny added constant as if it were zero.
+        scale = ((size * size * size).mean((1, 2, 3), True) / energy.clamp(min=1e-24)).clamp(
+            min=1e-8
+        )
         ones = torch.ones_like(wiener[:, :1])
         places = [
             (4 * (ones.cumsum(axis) - 0.5) / ones.sum(axis, True) - 2).abs() - 1 for axis in (2, 3)
