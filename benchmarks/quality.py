@@ -64,6 +64,7 @@ for name, model, protocol in ("any-psf", any_psf, "gain-fit-dlmd"), ("dlmd", liv
     for exposure in (4, 16):
         report(f"{name}, 1/{exposure} of the exposure", dimmed(model, 1 / exposure), protocol)
     report(f"{name}, 20% stray light", lambda y, m=model: m(y + 0.2 * y.mean()), protocol)
+report("dlmd-best", unlens.load_model("dlmd-best"), "convrml-dlmd")
 demo = unlens.load_model("demo")
 for name, model in ("demo", demo), ("any-psf", unlens.load_model("any-psf", demo.psf)):
     print(f"{name}: largest jump in brightness between frames {flicker(model):.2%}")

@@ -16,6 +16,7 @@ RAW = "--bit-depth", 12, "--black-level", 64
     ("choice", "protocol", "at_least"),
     [
         (["--model", "dlmd"], "convrml-dlmd", 21.6),
+        (["--model", "dlmd-best"], "convrml-dlmd", 22.5),
         (["--method", "wiener", *RAW], "gain-fit-dlmd", 15.7),
     ],
 )

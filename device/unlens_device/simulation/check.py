@@ -14,7 +14,7 @@ from unlens_device.exposure import TIMEOUT_S, find_exposure
 from unlens_device.live.developer import Developer, Look, Optics, Recipe
 from unlens_device.simulation.scenes import SCENES
 
-EXPECTED_DB = 25.0
+EXPECTED_DB = 28.0
 """The `demo` model beats this on every scene. A wrong PSF or colour order falls far short."""
 
 

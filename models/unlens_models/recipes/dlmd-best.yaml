@@ -2,7 +2,7 @@ description: Four passes that each check the picture against the capture, for st
 network:
   check_modes: 6
   passes:
-    - &unet {widths: [16, 32, 64, 96], down: [0, 0, 1, 1], up: [1, 1, 0]}
+    - &unet {widths: [32, 64, 96, 96], down: [1, 1, 1, 1], up: [1, 1, 1]}
     - *unet
     - *unet
     - *unet
