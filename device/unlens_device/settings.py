@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 import yaml
 from pydantic import Field, field_validator
 
-from unlens.errors import InputError, naming
 from unlens.files import write_atomically
 from unlens.formats import Versioned, parse
+from unlens.yaml_file import read_yaml
 from unlens_device.cameras import split_spec
 from unlens_device.cameras.base import Exposure
 
@@ -56,24 +56,15 @@ class Settings(Versioned):
     @field_validator("exposure")
     @classmethod
     def _short_enough(cls, exposure: Exposure | None) -> Exposure | None:
-        return exposure and within_limit(exposure)
-
-
-def within_limit(exposure: Exposure) -> Exposure:
-    if exposure.exposure_us > LONGEST_EXPOSURE_US:
-        raise InputError(f"An exposure may last at most {LONGEST_EXPOSURE_US // 10**6} s.")
-    return exposure
+        if exposure and exposure.exposure_us > LONGEST_EXPOSURE_US:
+            raise ValueError(f"An exposure may last at most {LONGEST_EXPOSURE_US // 10**6} s")
+        return exposure
 
 
 class SettingsFile:
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
-        with naming(path):
-            try:
-                stored = yaml.safe_load(path.read_bytes()) if path.exists() else None
-            except yaml.YAMLError as error:
-                raise InputError(" ".join(str(error).split())) from error
-            self.current = parse(Settings, stored or {})
+        self.current = read_yaml(Settings, path) if path.exists() else Settings()
 
     def update(self, changes: Mapping[str, object]) -> Settings:
         """A change takes effect only once it is on disk."""

@@ -16,9 +16,10 @@ from pydantic import (
 from unlens.datasets.index import MAX_ID
 from unlens.datasets.manifest import DISPLAYED, Name, Split
 from unlens.errors import naming
+from unlens.files import write_atomically
 from unlens.formats import Record, Versioned
+from unlens.yaml_file import FieldError, parse_yaml, read_text
 from unlens_device.cameras.base import Exposure
-from unlens_host.yaml_file import FieldError, parse_yaml, read_yaml
 
 T = TypeVar("T")
 
@@ -149,7 +150,7 @@ class Plan(Versioned):
     format: Literal["unlens.plan"] = "unlens.plan"
     monitor: Monitor = Monitor()
     copies: dict[str, OrAuto[Place]] = Field(min_length=1)
-    cameras: dict[Name, CameraPlan] = Field(min_length=1)
+    cameras: dict[Name, CameraPlan] = Field(min_length=1, max_length=16)
     bit_depth: int = Field(default=12, ge=8, le=16)
     downsample: int = Field(default=4, ge=1, le=32)
     photos: Photos = Photos()
@@ -159,13 +160,6 @@ class Plan(Versioned):
     simulator: Simulator = Simulator()
     calibration: Path | None = None
     _path: Path | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _version_as_number(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """A newer plan is refused for its version, before any of its settings are."""
-        version = str(data.get("format_version"))
-        return data | {"format_version": int(version)} if version.isdecimal() else data
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -243,7 +237,7 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     ]
 
 
-def parse_plan(text: bytes, path: Path) -> Plan:
+def parse_plan(text: str, path: Path) -> Plan:
     """Its folders are relative to `path`, where it is or will be stored."""
     plan = parse_yaml(Plan, text)
     home = path.absolute().parent
@@ -256,7 +250,14 @@ def parse_plan(text: bytes, path: Path) -> Plan:
 
 def load_plan(path: Path) -> Plan:
     with naming(path):
-        return parse_plan(read_yaml(path), path)
+        return parse_plan(read_text(path), path)
+
+
+def write_plan(path: Path, text: str) -> None:
+    """Checked first. Its permissions stay, but one that holds a token is for its owner alone."""
+    has_token = any(camera.token for camera in parse_plan(text, path).cameras.values())
+    mode = path.stat().st_mode & 0o777 if path.exists() and not has_token else 0o600
+    write_atomically(path.resolve(), text.encode(), mode=mode)
 
 
 def calibration_name(plan_path: Path) -> str:

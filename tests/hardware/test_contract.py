@@ -133,7 +133,7 @@ def simulated_rig(request):
 
 def rig_station(request):
     lamp = Lamp()
-    station = Station("rml", lamp.camera, parse_plan(preset_text("sim").encode(), Path("sim.yaml")))
+    station = Station("rml", lamp.camera, parse_plan(preset_text("sim"), Path("sim.yaml")))
     station.open()
     yield Subject(station, lamp.show)
 

@@ -7,15 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unlens.errors import InputError
-from unlens_host.plan import Splits, load_plan, parse_plan
+from unlens_host.plan import Splits, load_plan, parse_plan, write_plan
 from unlens_host.presets import preset_text
 from unlens_host.sources import fit
 
 SIM = preset_text("sim")
+LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 
 
 def parse(text):
-    return parse_plan(text if isinstance(text, bytes) else text.encode(), Path("/rig/plan.yaml"))
+    return parse_plan(text, Path("/rig/plan.yaml"))
 
 
 def line_of(text, words):
@@ -46,6 +47,8 @@ def test_a_token_stays_out_of_what_a_dataset_records():
     [
         ("  settle_ms: auto", "  setle_ms: auto", "did you mean settle_ms"),
         ("  count: 200", "  count: 100,000", "photos.count"),
+        ("  count: 200", "  count: 2.000", "write 2000 or 2"),
+        ("  folder: ", '  folder: "C:\\Users\\Zoe" ', "single quotes"),
         ("  count: 200", "\tcount: 200", "not tabs"),
         ("    sees: right", "    sees: middle", "choose a copy: left, right"),
         ("    source: sim:rml", "    source: basler", "basler:SERIAL"),
@@ -74,16 +77,23 @@ def test_one_serial_number_cannot_have_two_roles():
     [
         SIM.replace("\n", "\r\n").encode("utf-8-sig"),
         SIM.encode("utf-16"),
+        SIM.replace("  diffuser:", "  diffuser: &left")
+        .replace("  lens:", "  lens:\n    <<: *left")
+        .encode(),
+        SIM.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         SIM.replace("count: 200", "count: 0200").replace("10%", "10 %").encode(),
         SIM.replace("bit_depth: 12", 'bit_depth: "12"').encode(),
     ],
 )
-def test_a_plan_means_the_same_however_it_was_saved(saved):
-    assert parse(saved) == parse(SIM)
+def test_a_plan_means_the_same_however_it_was_saved(saved, tmp_path):
+    (path := tmp_path / "Zoë’s plan.YAML").write_bytes(saved)
+    assert load_plan(path) == parse_plan(SIM, path)
 
 
 @pytest.mark.parametrize(
-    "text", ["", "- 1", "a: &a {b: *a}", "#" * 70_000, "format_version: 2", "{[1]: 2}", "\x00"]
+    "text",
+    ["", "- 1", "a: &a {b: *a}", "#" * 70_000, "{[1]: 2}", "\x00", "a: \ud800", LAUGHS],
+    ids=lambda text: ascii(text[:12]),
 )
 def test_what_is_no_plan_is_refused(text):
     with pytest.raises(InputError):
@@ -93,6 +103,25 @@ def test_what_is_no_plan_is_refused(text):
 def test_a_later_format_is_refused_in_plain_words():
     with pytest.raises(InputError, match="upgrade unlens"):
         parse(SIM.replace("format_version: 1", "format_version: 2"))
+
+
+@given(
+    st.integers(0, len(SIM)),
+    st.integers(0, 40),
+    st.text("{}[]:-&*!<>|?#%'\"\\, \n\t0a", max_size=8),
+)
+def test_any_slip_of_the_hand_gives_a_plan_or_a_message(start, lost, typed):
+    try:
+        assert parse(SIM[:start] + typed + SIM[start + lost :]).lensless
+    except InputError as error:
+        assert error.message.endswith(".")
+
+
+def test_a_plan_with_a_token_is_saved_for_its_owner_alone(tmp_path):
+    (path := tmp_path / "plan.yaml").write_text(SIM)
+    path.chmod(0o644)
+    write_plan(path, preset_text("hobby").replace("token:  ", "token: s3cret "))
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_shares_hold_from_the_first_samples_on():

@@ -14,6 +14,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from unlens.errors import InputError, naming
 from unlens.files import write_atomically
 from unlens.formats import Record, Versioned, parse
+from unlens.yaml_file import read_text
 from unlens_device.errors import NotFoundError
 from unlens_device.setup_code import new_setup_code, same_code
 from unlens_device.web.access import Role
@@ -66,7 +67,7 @@ class Accounts:
     def setup_code(self) -> str:
         """Empty once used. Whoever can write the file can reset the owner's password with it."""
         try:
-            return self._code_path.read_text("utf-8-sig").strip()
+            return read_text(self._code_path).strip()
         except FileNotFoundError:
             return ""
 

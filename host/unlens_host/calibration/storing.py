@@ -1,23 +1,22 @@
 """Keeping a calibration with its plan."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
 
 from unlens.errors import InputError
-from unlens.files import write_atomically
+from unlens.yaml_file import read_text
 from unlens_device.jobs import Job
 from unlens_host.calibration.monitor import gamma_of
 from unlens_host.calibration.result import RECORD, Calibration, Findings
 from unlens_host.calibration.run import calibrate
-from unlens_host.plan import Plan, calibration_name, parse_plan
+from unlens_host.plan import Plan, calibration_name, write_plan
 from unlens_host.rig import Rig
 
 _HEADING = "# Found by calibration"
-_OLD_NOTE = re.compile(
-    rf"^(\r?\n)?{_HEADING}.*\n(#.*\n)*|^calibration:.*\n?".encode(), re.MULTILINE
-)
+_OLD_NOTE = re.compile(rf"^(\r?\n)?{_HEADING}.*\n(#.*\n)*|^calibration:.*\n?", re.MULTILINE)
 
 
 def stored_calibration(plan: Plan) -> Calibration | None:
@@ -55,22 +54,12 @@ def summary(findings: Findings) -> list[str]:
     return lines
 
 
-def write_plan(path: Path, text: bytes) -> None:
-    """A plan may hold a device's token, so its permissions stay as they are."""
-    path = path.resolve()
-    write_atomically(path, text, mode=path.stat().st_mode & 0o777 if path.exists() else 0o600)
-
-
 def _note_in_plan(path: Path, findings: Findings) -> None:
     """Add to the end, so that the user's comments stay. The folder is found without it too."""
-    old = path.read_bytes()
+    old = read_text(path)
     lines = [f"{_HEADING}, {findings.time}:", *(f"#   {line}" for line in summary(findings))]
     lines.append(yaml.safe_dump({"calibration": calibration_name(path)}, width=1000))
     note = "\n\n" + "\n".join(lines)
-    newline = "\r\n" if b"\r\n" in old else "\n"
-    new = _OLD_NOTE.sub(b"", old).rstrip() + note.replace("\n", newline).encode()
-    try:
-        parse_plan(new, path)
-    except InputError:
-        return  # as with a plan in braces, or in UTF-16
-    write_plan(path, new)
+    newline = "\r\n" if "\r\n" in old else "\n"
+    with suppress(InputError):  # as with a plan in braces
+        write_plan(path, _OLD_NOTE.sub("", old).rstrip() + note.replace("\n", newline))

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from unlens.errors import InputError, UnlensError
+from unlens.errors import InputError, UnlensError, naming
+from unlens.yaml_file import read_text
 from unlens_device.errors import BusyError
 from unlens_device.jobs import Job, Jobs
 from unlens_host.calibration.result import Calibration
-from unlens_host.calibration.storing import calibrate_into, stored_calibration, write_plan
+from unlens_host.calibration.storing import calibrate_into, stored_calibration
 from unlens_host.collection.collector import Tally
 from unlens_host.collection.run import collect
 from unlens_host.dashboard.shelf import Shelf
 from unlens_host.dashboard.viewfinder import Viewfinder
-from unlens_host.plan import Plan, load_plan, parse_plan
+from unlens_host.plan import Plan, load_plan, write_plan
 from unlens_host.rig import Rig, assemble
-from unlens_host.yaml_file import read_yaml
 
 _STOPPING_S = 30
 
@@ -69,13 +69,13 @@ class Desk:
         return self.viewfinder.rig
 
     def plan_text(self) -> str:
-        return read_yaml(self.plan_file).decode("utf-8-sig", errors="replace")
+        with naming(self.plan_file):
+            return read_text(self.plan_file)
 
     def save_plan(self, text: str) -> None:
         with self._deciding:
             self._refuse_if_busy()
-            parse_plan(text.encode(), self.plan_file)
-            write_plan(self.plan_file, text.encode())
+            write_plan(self.plan_file, text)
             self._reload()
 
     def calibrate(self) -> None:
