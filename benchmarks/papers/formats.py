@@ -11,8 +11,7 @@ import cv2
 from speed import seconds
 
 from unlens import load_model
-from unlens.bundle.manifest import NetworkSpec
-from unlens.bundle.stages import Network
+from unlens.bundle.stages import Graph
 from unlens.datasets import open_pairs
 from unlens.progress import ignore_progress
 from unlens_models.int8 import quantize
@@ -29,9 +28,8 @@ if __name__ == "__main__":
     print(f"int8: {verdict.speedup:.2f}× the speed, at a cost of {verdict.cost_db:.3f} dB")
 
     graph = single_file(model)
-    spec = NetworkSpec(inputs=("measurement",), outputs=("picture",), file="")
-    network, measurement = Network(spec, graph), pairs[0].measurement
-    values = model.trace(measurement)
-    alone, bundle = seconds(lambda: network(values), 30), seconds(lambda: model(measurement), 30)
+    network, measurement = Graph(graph), pairs[0].measurement
+    batch = model.trace(measurement)["measurement"]
+    alone, bundle = seconds(lambda: network(batch), 30), seconds(lambda: model(measurement), 30)
     print(f"One ONNX file of {len(graph) / 1e6:.1f} MB: {1000 * alone:.1f} ms")
     print(f"The bundle: {1000 * bundle:.1f} ms")

@@ -22,7 +22,7 @@ from unlens.recon.admm import ADMM
 from unlens.recon.gradient import FISTA
 from unlens.recon.wiener import Wiener
 
-SMALL, LARGE, SENSOR = (135, 240), (270, 480), (1200, 1920)
+SMALL, LARGE, SENSOR_WIDTH = (135, 240), (270, 480), 1920
 _ITERATIONS = {SMALL: 100, LARGE: 20}
 
 
@@ -69,9 +69,15 @@ def seconds_each(case: Case, seconds: float) -> float:
     return median(times) / case.repeats
 
 
-def _frame_to_jpeg(model: Model) -> Callable[[], bytes]:
+def bayer_frame(model: Model) -> Frame:
+    """What a full-size sensor would record behind this model's mask."""
     assert model.psf is not None
     light = simulate(draw_scene(model.shape, np.random.default_rng(0)), model.psf)
-    counts = mosaic(resize(light, SENSOR), "RGGB") * 4031 + 64
-    frame = Frame(counts.astype(np.uint16), 12, 64, "RGGB")
+    sensor = SENSOR_WIDTH * model.shape[0] // model.shape[1], SENSOR_WIDTH
+    counts = mosaic(resize(light, sensor), "RGGB") * 4031 + 64
+    return Frame(counts.astype(np.uint16), 12, 64, "RGGB")
+
+
+def _frame_to_jpeg(model: Model) -> Callable[[], bytes]:
+    frame = bayer_frame(model)
     return lambda: encode_jpeg(model.view.render(model(develop(frame, model.shape))))

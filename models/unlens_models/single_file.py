@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from unlens.arrays import Floats, Shape
 from unlens.bundle import Model
 from unlens.bundle.manifest import FilterSpec, NetworkSpec
-from unlens.bundle.stages import Network, as_image
+from unlens.bundle.stages import Graph, as_image
 from unlens.errors import InputError
 from unlens.recon.extension import Extension
 from unlens_models.export import check_agreement, probe
@@ -128,6 +128,6 @@ def single_file(model: Model) -> bytes:
     helper.set_model_props(whole, {name: json.dumps(value) for name, value in about.items()})
     data = whole.SerializeToString()
 
-    run = Network(NetworkSpec(inputs=("measurement",), outputs=("picture",), file=""), data)
-    check_agreement(as_image(run(example)["picture"]), as_image(example["picture"]))
+    (picture,) = Graph(data)(example["measurement"])
+    check_agreement(as_image(picture), as_image(example["picture"]))
     return bytes(data)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.papers.tools import SHAPE, shake, small
 from unlens.bundle import Bundle, Manifest, solvers
-from unlens.bundle.stages import build_stage
+from unlens.bundle.stages import build_stages
 from unlens.errors import InputError
 from unlens.imaging.forward import simulate
 from unlens.imaging.metrics import psnr
@@ -39,7 +39,8 @@ def test_a_bundle_inverts_as_torch_does(name, psf, drawn):
     spec = stage.export({}, lambda data, suffix: files.update({suffix: data}) or suffix)
     manifest = Manifest(name="", shape=SHAPE, working_shape=SHAPE, stages=[spec])
     batch = from_image(drawn[0].measurement)[None]
-    result = build_stage(spec, Bundle.pack(manifest, files), None)({"prepared": batch.numpy()})
+    (exported,) = build_stages(Bundle.pack(manifest, files), None)
+    result = exported({"prepared": batch.numpy()})
     assert_close(result["inverted"], stage(batch)[0].numpy(), 1e-4)
 
 

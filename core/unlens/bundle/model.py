@@ -11,8 +11,8 @@ from unlens.arrays import Image, Shape, describe, shape_of
 from unlens.bundle import stages
 from unlens.bundle.archive import Bundle, find_bundle
 from unlens.errors import InputError, UnlensError, naming
-from unlens.imaging.psf import as_image, as_psf, psf_at
-from unlens.imaging.resize import fit_within, resize, same_frame
+from unlens.imaging.psf import as_image, as_psf
+from unlens.imaging.resize import fit_within, resize, same_frame, shrink_kernel
 from unlens.imaging.write import encode_npy
 from unlens.recon.base import checked
 
@@ -45,10 +45,8 @@ class Model:
             else:
                 self.psf = as_psf(bundle.array(PSF_FILE)) if PSF_FILE in bundle.files else None
                 self.shape, self.working_shape = self.manifest.shape, self.manifest.working_shape
-            working_psf = None if self.psf is None else psf_at(self.psf, self.working_shape)
-            self._stages = [
-                stages.build_stage(s, bundle, working_psf) for s in self.manifest.stages
-            ]
+            psf = None if self.psf is None else shrink_kernel(self.psf, self.working_shape)
+            self._stages = stages.build_stages(bundle, psf)
 
     def __call__(self, measurement: Image) -> Image:
         measurement = as_image(measurement, "measurement")

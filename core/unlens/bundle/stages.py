@@ -1,6 +1,7 @@
 """Running each kind of stage."""
 
 from collections.abc import Callable
+from functools import cache
 
 import cv2
 import numpy as np
@@ -28,36 +29,46 @@ Stage = Callable[[Values], Values]
 _MAX_THREADS = 4
 
 
-def build_stage(spec: StageSpec, bundle: Bundle, psf: Image | None) -> Stage:
-    """`psf` is at the working size."""
-    match spec:
-        case NetworkSpec():
-            return Network(spec, bundle.file(spec.file))
-        case FilterSpec():
-            return Filter(spec, bundle.array(spec.file))
-        case WienerSpec():
-            if psf is None:
-                raise InputError("The bundle is incomplete: it has no PSF.")
-            wiener = Wiener(psf)
-            return lambda values: {spec.output: as_batch(wiener(as_image(values[spec.input])))}
-        case AdmmSpec():
-            return _admm(spec, bundle)
-        case FistaSpec():
-            return _fista(spec, bundle)
+def build_stages(bundle: Bundle, psf: Image | None) -> list[Stage]:
+    """`psf` is at the working size. Stages that name one file share what is loaded from it."""
+    graph = cache(lambda file: Graph(bundle.file(file)))
+    responses = cache(lambda file, gain: _responses(bundle.array(file), gain))
+
+    def build(spec: StageSpec) -> Stage:
+        match spec:
+            case NetworkSpec():
+                return _network(spec, graph(spec.file))
+            case FilterSpec():
+                return Filter(spec, responses(spec.file, spec.gain))
+            case WienerSpec():
+                return _wiener(spec, psf)
+            case AdmmSpec():
+                return _admm(spec, bundle, graph(spec.denoiser) if spec.denoiser else None)
+            case FistaSpec():
+                return _fista(spec, bundle)
+
+    return [build(spec) for spec in bundle.manifest.stages]
 
 
-def _admm(spec: AdmmSpec, bundle: Bundle) -> Stage:
+def _network(spec: NetworkSpec, graph: "Graph") -> Stage:
+    return lambda values: dict(
+        zip(spec.outputs, graph(*(values[name] for name in spec.inputs)), strict=True)
+    )
+
+
+def _wiener(spec: WienerSpec, psf: Image | None) -> Stage:
+    if psf is None:
+        raise InputError("The bundle is incomplete: it has no PSF.")
+    wiener = Wiener(psf)
+    return lambda values: {spec.output: as_batch(wiener(as_image(values[spec.input])))}
+
+
+def _admm(spec: AdmmSpec, bundle: Bundle, denoiser: "Graph | None") -> Stage:
     kernel = solvers.kernel_of(bundle.array(spec.file), spec.origin)
-    denoise = _denoiser(spec.denoiser, bundle) if spec.denoiser else None
+    denoise = (lambda scene: denoiser(_single(scene))[0]) if denoiser else None
     return lambda values: {
         spec.output: _single(solvers.admm(np, kernel, values[spec.input], spec.penalties, denoise))
     }
-
-
-def _denoiser(file: str, bundle: Bundle) -> Callable[[Floats], Floats]:
-    spec = NetworkSpec(inputs=("noisy",), outputs=("clean",), file=file)
-    network = Network(spec, bundle.file(file))
-    return lambda scene: network({"noisy": _single(scene)})["clean"]
 
 
 def _fista(spec: FistaSpec, bundle: Bundle) -> Stage:
@@ -74,7 +85,9 @@ def _single(array: Floats) -> Floats:
 
 
 def as_batch(image: Image) -> Floats:
-    return np.array([cv2.split(image)])
+    batch = np.empty((1, image.shape[2], *shape_of(image)), np.float32)
+    cv2.split(image, list(batch[0]))
+    return batch
 
 
 def as_image(batch: Floats) -> Image:
@@ -82,10 +95,10 @@ def as_image(batch: Floats) -> Image:
     return image
 
 
-class Network:
-    """Uses as many threads as OpenCV does, so `cv2.setNumThreads` governs the whole model."""
+class Graph:
+    """An ONNX graph on as many threads as OpenCV has, so `cv2.setNumThreads` governs a model."""
 
-    def __init__(self, spec: NetworkSpec, graph: bytes) -> None:
+    def __init__(self, graph: bytes) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -94,18 +107,22 @@ class Network:
         # Idle threads would spin through the FFTs and the JPEG encoding between two runs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._inputs = list(zip(self._session.get_inputs(), spec.inputs, strict=True))
-        self._outputs = spec.outputs
+        self._inputs = [node.name for node in self._session.get_inputs()]
 
-    def __call__(self, values: Values) -> Values:
-        results = self._session.run(None, {node.name: values[name] for node, name in self._inputs})
-        return dict(zip(self._outputs, results, strict=True))
+    def __call__(self, *inputs: Floats) -> list[Floats]:
+        outputs: list[Floats] = self._session.run(
+            None, dict(zip(self._inputs, inputs, strict=True))
+        )
+        return outputs
+
+
+def _responses(kernels: Floats, gain: float) -> list[Floats]:
+    return [fourier.spectrum(kernel * (gain / kernel.size)) for kernel in kernels]
 
 
 class Filter:
-    def __init__(self, spec: FilterSpec, kernels: Floats) -> None:
-        self._spec, self._grid = spec, shape_of(kernels[0])
-        self._responses = [fourier.spectrum(k * (spec.gain / k.size)) for k in kernels]
+    def __init__(self, spec: FilterSpec, responses: list[Floats]) -> None:
+        self._spec, self._responses, self._grid = spec, responses, shape_of(responses[0])
         self._last_taps = {source: tap for tap, (source, _) in enumerate(spec.taps)}
         self._extension: Extension | None = None
 

@@ -1,5 +1,6 @@
 """From sensor counts to linear RGB, and back to a mosaic."""
 
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -20,11 +21,11 @@ def develop(frame: Frame, shape: Shape | None = None) -> Image:
     height, width = shape_of(frame.pixels)
     shape = shape or (height, width)
     if frame.bayer is None:
-        counts = _shrink(frame.pixels, shape)
+        counts = resize(_bin_rows(frame.pixels, shape[0], frame.full_scale), shape)
         if counts.ndim == 2:
             counts = cv2.cvtColor(counts, cv2.COLOR_GRAY2RGB)
     elif 2 * shape[0] <= height and 2 * shape[1] <= width:
-        counts = _bin_mosaic(frame.pixels, frame.bayer, shape)
+        counts = _bin_mosaic(frame.pixels, frame.bayer, shape, frame.full_scale)
     else:
         counts = resize(_demosaic(frame.pixels, frame.bayer), shape)
     counts -= frame.black_level
@@ -45,22 +46,36 @@ def mosaic(image: NDArray[Any], bayer: Bayer) -> NDArray[Any]:
     return plane
 
 
-def _shrink(counts: NDArray[Any], shape: Shape) -> Floats:
-    """A resized float copy. Adding whole rows first spares converting a large frame."""
-    factor, leftover = divmod(len(counts), shape[0])
-    if leftover or factor < 2:
-        return resize(counts.astype(np.float32), shape)
-    rows = counts.reshape(shape[0], factor, *counts.shape[1:]).sum(axis=1, dtype=np.float32)
-    shrunk = resize(rows, shape)
-    shrunk *= 1 / factor
-    return shrunk
+def _bin_rows(counts: NDArray[Any], height: int, full_scale: int) -> Floats:
+    """A float copy, averaged down to `height` rows if it has at least twice as many.
+
+    Adding whole rows as the narrowest integers that hold them spares converting a large frame.
+    """
+    factor = len(counts) / height
+    if factor < 2:
+        return counts.astype(np.float32)
+    narrow = counts.dtype.kind == "u" and full_scale * (factor + 1) < 1 << 16
+    exact = np.uint16 if narrow else np.float32
+    if factor.is_integer():
+        sums = counts.reshape(height, -1, *counts.shape[1:]).sum(axis=1, dtype=exact)
+        means: Floats = np.multiply(sums, 1 / factor, dtype=np.float32)
+        return means
+    starts, shares = np.divmod(np.arange(height + 1) * len(counts), height)
+    rows, carried = np.empty((height, *counts.shape[1:]), np.float32), np.float32(0)
+    for row, (start, end), share in zip(rows, pairwise(starts), shares[1:], strict=True):
+        np.subtract(counts[start:end].sum(axis=0, dtype=exact), carried, out=row, dtype=np.float32)
+        carried = np.multiply(counts[end % len(counts)], share / height, dtype=np.float32)
+        row += carried
+        row *= 1 / factor
+    return rows
 
 
-def _bin_mosaic(plane: NDArray[Any], bayer: Bayer, shape: Shape) -> Image:
+def _bin_mosaic(plane: NDArray[Any], bayer: Bayer, shape: Shape, full_scale: int) -> Image:
     """Average each colour's own pixels: no demosaicing is needed at half size or less."""
-    height, width = plane.shape[0] // 2 * 2, plane.shape[1] // 2 * 2
-    row_pairs = [plane[row:height:2, :width].reshape(height // 2, -1, 2) for row in (0, 1)]
-    sites = cv2.merge([_shrink(rows, shape) for rows in row_pairs])
+    height, width = plane.shape[0] // 2, plane.shape[1] // 2
+    row_pairs = plane[: 2 * height, : 2 * width].reshape(height, 2, width, 2)
+    rows = _bin_rows(row_pairs, shape[0], full_scale)
+    sites = cv2.merge([resize(rows[:, parity], shape) for parity in (0, 1)])
     mixing = np.array([[site == colour for site in bayer] for colour in "RGB"], np.float32)
     binned: Image = cv2.transform(sites, mixing / mixing.sum(axis=1, keepdims=True))
     return binned

@@ -21,6 +21,23 @@ def resize(image: Floats, shape: Shape) -> Floats:
     return resized
 
 
+def shrink_kernel(kernel: Floats, shape: Shape) -> Floats:
+    """Like `resize`, but the middle pixel, which means no shift, stays the middle pixel.
+
+    With an even side that pixel is off the centre, so `resize` would shift every picture.
+    """
+    if (old := shape_of(kernel)) == shape:
+        return kernel
+    fine = min(old[0], 2 * shape[0]), min(old[1], 2 * shape[1])
+    down, across = (
+        size * ((new // 2 + 0.5) / new - (side // 2 + 0.5) / side)
+        for side, size, new in zip(old, fine, shape, strict=True)
+    )
+    shift = np.array([[1, 0, across], [0, 1, down]])
+    shifted = cv2.warpAffine(resize(kernel, fine), shift, fine[::-1], flags=cv2.INTER_CUBIC)
+    return resize(shifted, shape)
+
+
 def downsampled(shape: Shape, factor: int) -> Shape:
     if factor > min(shape):
         raise InputError(f"A picture of {describe(shape)} cannot be downsampled by {factor}.")
