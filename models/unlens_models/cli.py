@@ -117,7 +117,7 @@ def train(request: "Request", started: float, as_json: bool) -> None:
 
 @click.command()
 @click.argument("teacher")
-@click.argument("dataset", type=FOLDER)
+@click.argument("dataset", type=FOLDER, required=False)
 @click.option("--captures", type=FOLDER, help="More captures, which have no targets.")
 @training_options
 def distill(
@@ -125,7 +125,8 @@ def distill(
 ) -> None:
     """Make a live model that learns from TEACHER, which is any model.
 
-    DATASET has pairs, or is a plain folder of captures with no targets.
+    DATASET has pairs, or is a plain folder of captures with no targets. Without it, every capture
+    is simulated from the PSF.
     """
     from unlens_models import distill
 

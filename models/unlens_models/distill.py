@@ -24,7 +24,6 @@ from unlens.imaging.read import read_image
 from unlens.imaging.resize import resize
 from unlens.imaging.view import cropped
 from unlens_models import job
-from unlens_models.budget import Budget
 from unlens_models.camera.simulator import Exposures, Simulator
 from unlens_models.data import split_for_validation
 from unlens_models.live.run import LiveRun
@@ -38,11 +37,10 @@ _BRIGHTNESS_SAMPLES = 8
 def distill(
     teacher_name: str, captures: Path | None, request: job.Request, started: float
 ) -> job.Report | None:
-    """`request.dataset` holds pairs, or captures alone."""
+    """`request.dataset` holds pairs, or captures alone. With none, captures are simulated."""
     if request.recipe.network.kind != "wiener-unet":
         raise InputError("The student must be a live model, such as the recipe `live`.")
     dataset = request.dataset
-    assert dataset
     teacher = load_model(teacher_name, read_psf(request.psf) if request.psf else None)
     manifest, pairs = teacher.manifest, None
     request = request._replace(
@@ -50,17 +48,18 @@ def distill(
         also_read=(*request.also_read, find_bundle(teacher_name)),
     )
     files = list_images([captures]) if captures else []
-    if _has_only_captures(dataset):
+    if dataset and _has_only_captures(dataset):
         files += list_images([dataset])
-    else:
+    elif dataset:
         pairs = open_pairs(dataset, request.pixels, split="train")
-    lessons = Lessons(teacher, files, request.pixels, pairs)
     psf = job.read_camera_psf(request, pairs)
+    psf = teacher.psf if psf is None else psf
+    if psf is None and not (pairs or files):
+        raise InputError(f"{teacher_name} holds no PSF.", hint="Give a DATASET or a --psf.")
+    lessons = Lessons(teacher, files, request.pixels, pairs)
     make_run = partial(DistillRun, lessons=lessons)
-    report = job.train(
-        make_run, request, pairs or lessons, teacher.psf if psf is None else psf, started
-    )
-    if report and not pairs:
+    report = job.train(make_run, request, pairs or lessons or None, psf, started)
+    if report and files and not pairs:
         return report._replace(validation=report.validation.replace("real", "teacher-labelled"))
     return report
 
@@ -78,8 +77,9 @@ class Lessons(Pairs):
         self, teacher: Model, files: Sequence[Path], pixels: PixelSettings, known: Pairs | None
     ) -> None:
         self.teacher, self.files, self._pixels, self._known = teacher, files, pixels, known
-        shape = shape_of(known[0].measurement if known else self._read(0))
-        teacher.check_fits(shape)
+        shape = teacher.shape
+        if known or files:
+            teacher.check_fits(shape := shape_of(known[0].measurement if known else self._read(0)))
         plain = teacher.view.model_copy(update={"auto_brightness": False})
         self.view = rescaled_view(plain, teacher.shape, shape)
 
@@ -89,7 +89,7 @@ class Lessons(Pairs):
     def __getitem__(self, index: int) -> Pair:
         measurement = self._read(index)
         with naming(self.files[index]):
-            return Pair(self.files[index].stem, measurement, self.label(measurement))
+            return Pair(self.files[index].stem, measurement, self.label(measurement).clip(0, 1))
 
     def pixel_settings(self) -> PixelSettings:
         return self._pixels
@@ -99,7 +99,7 @@ class Lessons(Pairs):
         picture = self._trusted_part(measurement)
         if self.teacher.view.auto_brightness:
             picture *= self._usual_gain * measurement.mean() / max(float(picture.mean()), 1e-9)
-        return picture.clip(0, 1)
+        return picture
 
     def _trusted_part(self, measurement: Image) -> Image:
         """Outside its crop, a network was never told what to draw."""
@@ -114,6 +114,8 @@ class Lessons(Pairs):
         """From the light in a measurement to the light in its picture."""
         if known := self._known:
             seen = [known[i][1:] for i in split_for_validation(len(known))[0][:_BRIGHTNESS_SAMPLES]]
+        elif not self.files:
+            return 1  # simulated scenes and their measurements are in the same units
         else:
             captures = map(self._read, range(min(len(self), _BRIGHTNESS_SAMPLES)))
             seen = [(capture, self._trusted_part(capture)) for capture in captures]
@@ -136,7 +138,7 @@ class DistillRun(LiveRun):
     def taught(self, simulator: Simulator) -> Simulator:
         """The teacher is slow, so it labels what it can beforehand, and a resumed run has that."""
         if not (saved := self.checkpoints.load("lessons")):
-            budget, labelled = Budget(_MAX_LESSONS, _LABELLING_SHARE * self.seconds), []
+            budget, labelled = self.allow(_MAX_LESSONS, _LABELLING_SHARE), []
             with self.phase("Asking the teacher") as progress:
                 for (_, done), lesson in zip(budget.steps(), self._ask(simulator), strict=False):
                     progress(done, 1)
@@ -149,12 +151,13 @@ class DistillRun(LiveRun):
     def _ask(self, simulator: Simulator) -> Iterator[tuple[Tensor, Tensor]]:
         """Captures with no target come first: only the teacher can say what they show."""
         lessons, dice = self._lessons, Dice(3, self.device)
-        assert self.pairs
         # If the captures are the run's pairs, it has their labels already.
-        unpaired = () if self.pairs is lessons else (pair[1:] for pair in lessons)
-        paired = () if self.pairs is lessons else split_for_validation(len(self.pairs))[0]
+        pairs = () if self.pairs is lessons else self.pairs or ()
+        unpaired = (pair[1:] for pair in (lessons if pairs else ()))
+        paired = split_for_validation(len(pairs))[0] if pairs else []
+        most = min(self.recipe.training.max_pairs or _MAX_LESSONS, _MAX_LESSONS // 4)
         measurements = chain(
-            (self.pairs[index].measurement for index in paired[: _MAX_LESSONS // 4]),
+            (pairs[index].measurement for index in paired[:most]),
             (to_image(simulator.sample(1, dice).measurement[0]) for _ in count()),
         )
         for images in chain(unpaired, ((each, lessons.label(each)) for each in measurements)):
@@ -178,7 +181,10 @@ class TaughtSimulator(Simulator):
         measurements, pictures = (
             each[index].to(dice.device).float() for each in (self._measurements, self._pictures)
         )
-        scenes = twin.light_of(reframe(pictures, Box.frame(twin.shape), twin.field, "replicate"))
+        beyond = (
+            "replicate" if twin.saturates else "constant"
+        )  # a real screen may overrun the frame
+        scenes = twin.light_of(reframe(pictures, Box.frame(twin.shape), twin.field, beyond))
         share = dice.uniform(count, 1, 1, 1, low=0.5, high=1.5).clamp(max=1)
         share = share * dice.chance(self.taught_share, count, 1, 1, 1)
         return Exposures(

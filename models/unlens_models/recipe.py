@@ -1,14 +1,14 @@
 """Recipes: which model to train, and how."""
 
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from unlens.errors import InputError, naming
 from unlens.formats import Record, parse
+from unlens.yaml_file import read_text, read_yaml, yaml_values
 from unlens_models.live.spec import AnyPsfNetwork, LiveNetwork
 from unlens_models.papers.spec import Direct, ModularNetwork, Objective
 
@@ -17,7 +17,7 @@ RECIPES = Path(__file__).with_name("recipes")
 Settings = dict[str, Any]
 _DEFAULT_KIND = "wiener-unet"
 _LENGTHS = "steps", "epochs", "minutes"
-_PAPERS_ONLY = "epochs", "max_pairs", "warmup", "final_rate"
+_PAPERS_ONLY = "epochs", "warmup", "final_rate"
 
 
 class Training(Record):
@@ -84,8 +84,8 @@ def recipe_names() -> list[str]:
 
 
 def load_recipe(name_or_file: str) -> Recipe:
-    with naming(name_or_file):
-        return parse(Recipe, _read(name_or_file, Path(), ()))
+    path = _find(name_or_file, Path())
+    return read_yaml(Recipe, path, partial(_with_its_base, seen=(path,)))
 
 
 def changed(recipe: Recipe, *changes: Settings) -> Recipe:
@@ -98,7 +98,7 @@ def setting(text: str) -> Settings:
     with naming(text):
         if not equals:
             raise InputError("A setting is KEY=VALUE, as in training.batch=4.")
-        result = _yaml(value)
+        result = yaml_values(f"value: {value}")["value"]
     for key in reversed(path.strip().split(".")):
         result = {key: result}
     return dict(result)
@@ -118,23 +118,21 @@ def merged(base: Settings, change: Settings) -> Settings:
     return base | change | nested
 
 
-def _read(name: str, folder: Path, seen: tuple[Path, ...]) -> Settings:
-    """A recipe may be `based_on` another: a built-in one, or a file beside it."""
+def _find(name: str, folder: Path) -> Path:
     path = RECIPES / f"{name}.yaml" if name in recipe_names() else folder / name
-    with naming(name):
-        if not path.is_file():
-            raise InputError("There is no such recipe.", hint="`unlens recipes` lists them.")
-        if path.resolve() in seen:
-            raise InputError("The recipe is based on itself.")
-        if not isinstance(settings := _yaml(path.read_bytes()), dict):
+    if not path.is_file():
+        raise InputError(f"{name}: There is no such recipe.", hint="`unlens recipes` lists them.")
+    return path
+
+
+def _with_its_base(settings: Settings, seen: tuple[Path, ...]) -> Settings:
+    """A recipe may be `based_on` another: a built-in one, or a file beside it."""
+    if not (name := settings.pop("based_on", None)):
+        if "network" not in settings:
             raise InputError("This is not a recipe: it needs a `network`, or `based_on`.")
-    if base := settings.pop("based_on", None):
-        return merged(_read(str(base), path.parent, (*seen, path.resolve())), settings)
-    return settings
-
-
-def _yaml(text: str | bytes) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise InputError(f"This is not YAML: {error}") from error
+        return settings
+    path = _find(str(name), seen[-1].parent)
+    if any(map(path.samefile, seen)):
+        raise InputError("The recipe is based on itself.")
+    with naming(path):
+        return merged(_with_its_base(yaml_values(read_text(path)), (*seen, path)), settings)

@@ -28,6 +28,9 @@ class Box(NamedTuple):
     def shape(self) -> Shape:
         return self.height, self.width
 
+    def shrunk(self, factor: int) -> "Box":
+        return Box(*(number // factor for number in self))
+
     def rounded_up(self, multiple: int) -> "Box":
         """Grown about its middle, to an even origin and sides that divide by `multiple`."""
         (top, height), (left, width) = (

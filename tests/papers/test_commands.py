@@ -26,7 +26,7 @@ from unlens_models.experiments.plans import EXPERIMENTS, Inputs
 from unlens_models.export import export
 from unlens_models.papers.models import build_model
 from unlens_models.recipe import changed, load_recipe
-from unlens_models.tensors import Dice, from_image, to_image
+from unlens_models.tensors import Dice, from_image, reframe, to_image
 
 BRIEFLY = "--small", "--set", "training.steps=2"
 
@@ -95,14 +95,24 @@ def test_a_teacher_that_normalizes_is_given_its_brightness_back(teacher, drawn, 
     assert bright.mean() == pytest.approx(0.4 * drawn[0].target.mean(), rel=0.2)
 
 
-def test_captures_alone_are_enough_for_a_student(teacher, dataset, tmp_path, monkeypatch):
+@pytest.mark.parametrize("real", [True, False])
+def test_real_or_simulated_captures_alone_are_enough_for_a_student(
+    real, teacher, dataset, tmp_path, monkeypatch
+):
     def train_without_exporting(make_run, request, pairs, psf, started):
         run = make_run(request.recipe, pairs, psf, None, tmp_path, progress_bar, started)
         tallies.append(run.train().tally)
 
     tallies = []
     monkeypatch.setattr(job, "train", train_without_exporting)
-    words = "distill", teacher, dataset / "train" / "lensless", "--small", "--minutes", 0.02
+    words = (
+        "distill",
+        teacher,
+        *[dataset / "train" / "lensless"] * real,
+        "--small",
+        "--minutes",
+        0.02,
+    )
     CliRunner().invoke(main, [*map(str, words), "-o", "unused"], catch_exceptions=False)
     assert tallies[0].best_psnr > 5
 
@@ -114,7 +124,8 @@ def test_the_student_sees_the_teachers_pictures_among_the_simulated_ones(psf):
     measurements, scenes = TaughtSimulator(simulator, *marked).sample(64, Dice(0, cpu))
     taught = (measurements == 7).all((1, 2, 3))
     assert 0 < taught.sum() < (measurements.amax((1, 2, 3)) < 2).sum()
-    assert torch.allclose(simulator.twin.target_of(scenes[taught]), torch.tensor(0.25))
+    shown = reframe(scenes[taught], simulator.twin.field, simulator.visible)
+    assert torch.allclose(shown, torch.tensor(0.25))
 
 
 def test_one_onnx_file_gives_the_live_models_picture(student, drawn, tmp_path):

@@ -116,6 +116,8 @@ class Twin(nn.Module):
 
     def light_of(self, target: Tensor) -> Tensor:
         """The inverse of `target_of`: the least light that gives this target."""
+        if not self.saturates:
+            return target
         target, width = target.clamp(1e-6, 1), self._shoulder_width()
         rolled_off = 1 + width - 2 * width.sqrt() * (1 - target).sqrt()
         light: Tensor = torch.where(target > 1 - width, rolled_off, target) ** self.gamma()

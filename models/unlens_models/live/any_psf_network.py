@@ -11,7 +11,7 @@ from unlens.recon.wiener import Wiener
 from unlens_models.camera.fit import SIDE_MULTIPLE
 from unlens_models.graphs import to_onnx
 from unlens_models.live.spec import PassShape
-from unlens_models.nets.unet import UNet
+from unlens_models.nets.unet import UNet, colour_head
 from unlens_models.pipeline import Stage, Store, Values
 from unlens_models.tensors import from_image, to_image
 
@@ -42,8 +42,7 @@ class Restorer(Stage):
         super().__init__()
         self.stem = nn.Conv2d(8, shape.widths[0], 2, stride=2)
         self.unet = UNet(shape.widths, shape.down, shape.up)
-        self.head = nn.Conv2d(shape.widths[0], 12, 1)
-        self.head.weight.data *= 0.1
+        self.head = colour_head(shape.widths[0])
 
     def forward(self, measurement: Tensor, wiener: Tensor) -> tuple[Tensor]:
         # The sum of cubes leans towards the subject, however little of the frame it fills.
@@ -53,19 +52,22 @@ class Restorer(Stage):
         scale = ((size * size * size).mean((1, 2, 3), True) / energy.clamp(min=1e-24)).clamp(
             min=1e-8
         )
-        ones = torch.ones_like(wiener[:, :1])
-        places = [
-            (4 * (ones.cumsum(axis) - 0.5) / ones.sum(axis, True) - 2).abs() - 1 for axis in (2, 3)
-        ]
+        lines = torch.ones_like(wiener[:, :1, :, :1]), torch.ones_like(wiener[:, :1, :1])
+        places = torch.broadcast_tensors(*map(_from_the_middle, lines, (2, 3)))
         planes = torch.cat([wiener / scale, measurement / scale, *places], 1)
         height, width = planes.shape[2:]
         rows, columns = (
             (side + SIDE_MULTIPLE - 1) // SIDE_MULTIPLE * SIDE_MULTIPLE for side in (height, width)
         )
         planes = functional.pad(planes, (0, columns - width, 0, rows - height))
-        change = functional.pixel_shuffle(self.head(self.unet(self.stem(planes))).float(), 2)
+        change = self.head(self.unet(self.stem(planes))).float()
         return (wiener + scale * change[..., :height, :width],)
 
     def export(self, example: Values, store: Store) -> StageSpec:
         graph = to_onnx(self, [example[name] for name in self.inputs], any_size=True)
         return NetworkSpec(inputs=self.inputs, outputs=self.outputs, file=store(graph, ".onnx"))
+
+
+def _from_the_middle(ones: Tensor, axis: int) -> Tensor:
+    """From -1 in the middle to 1 at the ends, in a way that exports for any size."""
+    return (4 * (ones.cumsum(axis) - 0.5) / ones.sum(axis, True) - 2).abs() - 1

@@ -18,6 +18,8 @@ _LUMA_CHROMA = (
     torch.tensor([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / torch.tensor([[3], [2], [6]]).sqrt()
 )
 _SHARPER = 0.1
+_HALF_SIZE_BAND = 0.18
+"""In cycles a pixel: about what survives in a picture of half the size."""
 
 
 def half_size_kernels(kernels: Tensor) -> Tensor:
@@ -32,9 +34,8 @@ def half_size_kernels(kernels: Tensor) -> Tensor:
 class WienerDesign:
     """Wiener filters for a twin, damped by the measured ratio of its noise to its scenes."""
 
-    def __init__(self, twin: Twin, sample: Exposures) -> None:
-        self._twin, grid = twin, twin.grid
-        self._margins = Extension(twin.shape, grid).margins
+    def __init__(self, twin: Twin, sample: Exposures, window: Box) -> None:
+        self._twin, self._window, grid = twin, window, twin.grid
         self._transfer = torch.fft.rfft2(twin.kernels())
         level = level_of(sample.measurement)
         noise = (sample.measurement - twin(sample.scene)) / twin.sensor_gain() / level
@@ -50,22 +51,39 @@ class WienerDesign:
         passed = _radial_mean(power / (power + self._damping), self._twin.grid)
         return float(passed[0, self._twin.grid[1] // 4])
 
-    def filter(self, names: tuple[str, str], window: Box, scale: int = 1, *, sharp: bool) -> Filter:
-        """RGB, and if `sharp` also a fourth, less damped, grey plane."""
-        dampings = [self._damping, _SHARPER * self._damping][: 1 + sharp]
-        power = self._transfer.abs().square()
-        responses = torch.cat([self._transfer.conj() / (power + damping) for damping in dampings])
+    def colour_filter(self, names: tuple[str, str], scale: int) -> Filter:
+        return self._filter(names, _response(self._transfer, self._damping), scale)
+
+    def detail_filter(self, names: tuple[str, str], colour_scale: int) -> Filter:
+        """In grey and at full size, what a less damped filter adds to the colour filter."""
+        transfer, grid = self._transfer.mean(0, keepdim=True), self._twin.grid
+        known = _response(transfer, self._damping)
+        if colour_scale == 2:
+            known = known * (-((_frequency(grid) / _HALF_SIZE_BAND) ** 2)).exp().to(known.device)
+        return self._filter(names, _response(transfer, _SHARPER * self._damping) - known, 1)
+
+    def _filter(self, names: tuple[str, str], responses: Tensor, scale: int) -> Filter:
         kernels = torch.fft.irfft2(responses, self._twin.grid)
-        kernels[3:] /= 3
-        shape = self._twin.shape[0] // scale, self._twin.shape[1] // scale
         if scale == 2:
             kernels = half_size_kernels(kernels)
-        top, _, left, _ = Extension(shape, size_of(kernels)).margins
-        field = self._twin.field
-        shift = (field.top - window.top) // scale - top, (field.left - window.left) // scale - left
-        taps = [(c, c) for c in range(3)] + [(c, 3) for c in range(3)] * sharp
-        output_shape = window.height // scale, window.width // scale
-        return Filter(names, kernels.roll(shift, (-2, -1)), taps, output_shape, shape)
+        frame, field, window = (
+            box.shrunk(scale)
+            for box in (Box.frame(self._twin.shape), self._twin.field, self._window)
+        )
+        top, _, left, _ = Extension(frame.shape, size_of(kernels)).margins
+        kernels = kernels.roll(
+            (field.top - window.top - top, field.left - window.left - left), (1, 2)
+        )
+        taps = [(plane, plane) for plane in range(len(kernels))]
+        return Filter(names, kernels, taps, window.shape, frame.shape)
+
+
+def _response(transfer: Tensor, damping: Tensor) -> Tensor:
+    return transfer.conj() / (transfer.abs().square() + damping)
+
+
+def _frequency(grid: Shape) -> Tensor:
+    return torch.hypot(torch.fft.fftfreq(grid[0])[:, None], torch.fft.rfftfreq(grid[1]))
 
 
 def _radial_power(pictures: Tensor, grid: Shape) -> Tensor:
@@ -73,8 +91,7 @@ def _radial_power(pictures: Tensor, grid: Shape) -> Tensor:
 
 
 def _radial_mean(power: Tensor, grid: Shape) -> Tensor:
-    frequency = torch.hypot(torch.fft.fftfreq(grid[0])[:, None], torch.fft.rfftfreq(grid[1]))
-    ring = (frequency * min(grid)).round().long().to(power.device)
+    ring = (_frequency(grid) * min(grid)).round().long().to(power.device)
     totals = torch.zeros(int(ring.max()) + 1, device=power.device)
     totals.index_add_(0, ring.flatten(), power.mean(0).flatten())
     return (totals / ring.flatten().bincount().clamp(min=1))[ring]

@@ -10,13 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unlens.arrays import Shape
 from unlens_models.camera.fit import SIDE_MULTIPLE
 from unlens_models.camera.simulator import Exposures, Simulator
 from unlens_models.camera.twin import Twin
 from unlens_models.live.linear import CoarseRegression, WienerDesign, half_size_kernels
 from unlens_models.live.spec import LiveNetwork
-from unlens_models.nets.unet import UNet
+from unlens_models.nets.unet import UNet, colour_head
 from unlens_models.pipeline import Apply, Filter, Pipeline, Stage
 from unlens_models.tensors import Box, Dice, level_of, reframe
 
@@ -30,25 +29,26 @@ def build_live_model(
     twin = simulator.twin
     dice = Dice(0, twin.measured_psf.device)
     # Checking a picture against the measurement needs the light past the frame too.
-    window = twin.field if len(spec.passes) > 1 else simulator.visible.rounded_up(SIDE_MULTIPLE)
+    shown = simulator.visible.rounded_up(SIDE_MULTIPLE)
+    windows = [twin.field] * (len(spec.passes) - 1) + [shown]
     sample = simulator.sample(_SPECTRUM_PAIRS, dice)
-    wiener = WienerDesign(twin, sample)
+    wiener = WienerDesign(twin, sample, windows[0])
     scale = spec.check_scale or (1 if wiener.fine_detail_passed() > _SHARP else 2)
-    coarse = CoarseRegression(twin, window, spec.coarse_cosines, design_pairs)
+    coarse = CoarseRegression(twin, windows[0], spec.coarse_cosines, design_pairs)
+    usual_level = float(level_of(sample.measurement / twin.sensor_gain()).mean())
 
     stages: list[Stage] = [
-        Prepare(twin, coarse, float(level_of(sample.measurement / twin.sensor_gain()).mean())),
-        wiener.filter(("residual0", "filtered0"), window, sharp=True),
+        Prepare(twin, coarse, scale, usual_level),
+        wiener.detail_filter(("grey", "detail"), scale),
     ]
-    for index in range(len(spec.passes)):
+    for index, window in enumerate(windows):
         if index:
-            stages += [
-                _forward_filter(twin, spec, scale, index),
-                Compare(index, scale, coarse),
-                wiener.filter((f"residual{index}", f"filtered{index}"), window, scale, sharp=False),
-            ]
-        stages.append(Apply(coarse, f"seen{index}", f"coarse{index}"))
-        stages.append(Pass(index, spec, scale, twin, coarse))
+            stages += [_forward_filter(twin, spec, scale, index), Compare(index, scale, coarse)]
+        stages += [
+            wiener.colour_filter((f"residual{index}", f"filtered{index}"), scale),
+            Apply(coarse, f"seen{index}", f"coarse{index}"),
+            Pass(index, spec, scale, twin, coarse, window),
+        ]
     return Pipeline(twin.shape, stages).to(dice.device)
 
 
@@ -69,20 +69,25 @@ def _shrink(pictures: Tensor, scale: int) -> Tensor:
 class Prepare(Stage):
     """Evens out the sensor, and takes the exposure out so that a dark frame stays dark."""
 
-    inputs, outputs = ("measurement",), ("residual0", "seen0", "level", "exposure")
+    inputs, outputs = ("measurement",), ("residual0", "grey", "seen0", "level", "exposure")
     flat_field: Tensor
 
-    def __init__(self, twin: Twin, coarse: CoarseRegression, usual_level: float) -> None:
+    def __init__(
+        self, twin: Twin, coarse: CoarseRegression, scale: int, usual_level: float
+    ) -> None:
         super().__init__()
-        self._usual_level, self.cosines = usual_level, coarse.transforms()[0]
+        self._scale, self._usual_level, self.cosines = scale, usual_level, coarse.transforms()[0]
         self.register_buffer("flat_field", (1 / twin.sensor_gain()).half().float())
 
     def forward(self, measurement: Tensor) -> tuple[Tensor, ...]:
         even = measurement * self.flat_field
-        level = level_of(even)
+        red, green, blue = even.split(1, 1)
+        grey = (red + green + blue) / 3  # three times as quick in ONNX Runtime as a mean
+        level = level_of(grey)
         # The network still hears of the exposure: it says how noisy the frame is, and what clips.
         exposure = (level / self._usual_level).log().clamp(-5, 3) / 2
-        return even / level, self.cosines(even) / level, level, exposure
+        colour, seen = _shrink(even, self._scale), self.cosines(even)
+        return colour / level, grey / level, seen / level, level, exposure
 
 
 class Compare(Stage):
@@ -90,47 +95,53 @@ class Compare(Stage):
         super().__init__()
         self.inputs = "residual0", f"predicted{index}"
         self.outputs = f"residual{index}", f"seen{index}"
-        self._scale, self.cosines = scale, coarse.transforms(scale)[0]
+        self.cosines = coarse.transforms(scale)[0]
 
     def forward(self, measurement: Tensor, predicted: Tensor) -> tuple[Tensor, Tensor]:
-        residual = _shrink(measurement, self._scale) - predicted
+        residual = measurement - predicted
         return residual, self.cosines(residual)
 
 
 class Pass(Stage):
-    """One UNet at half size, with the linear algebra before and after it."""
+    """One UNet at half size over a `window`, with the linear algebra before and after it."""
 
     colour: Tensor
     weights: Tensor
 
     def __init__(
-        self, index: int, spec: LiveNetwork, scale: int, twin: Twin, coarse: CoarseRegression
+        self,
+        index: int,
+        spec: LiveNetwork,
+        scale: int,
+        twin: Twin,
+        coarse: CoarseRegression,
+        window: Box,
     ) -> None:
         super().__init__()
         shape = spec.passes[index]
         self._first, self._last = index == 0, index == len(spec.passes) - 1
-        self._in_scale = 1 if self._first else scale
-        self._out_scale = 1 if self._last else scale
-        self._window, self._frame = coarse.window, Box.frame(twin.shape)
-        self._gamma = float(twin.gamma())
+        self._scale, self._gamma = scale, float(twin.gamma())
+        self._field, self._window, self._frame = coarse.window, window, Box.frame(twin.shape)
         self.inputs = (f"coarse{index}", f"filtered{index}", "level", "exposure")
-        if not self._first:
-            self.inputs += (f"features{index - 1}", f"scene{index - 1}")
+        self.inputs += (f"features{index - 1}", f"scene{index - 1}") if index else ("detail",)
         self.outputs = (f"features{index}", f"scene{index}", f"weighted{index}")
         if self._last:
             self.outputs = ("picture",)
 
-        self.of_scene = coarse.transforms(self._in_scale)[1]
-        width, step = shape.widths[0], 2 // self._in_scale
+        self.of_scene = coarse.transforms(scale)[1]
+        width, step = shape.widths[0], 2 // scale
         self.stem = nn.Conv2d(8, width, step, stride=step)
-        self.carry = None if self._first else nn.Conv2d(spec.passes[index - 1].widths[0], width, 1)
+        if self._first:
+            self.carry = nn.Conv2d(1, width, 2, stride=2)
+        else:
+            self.carry = nn.Conv2d(spec.passes[index - 1].widths[0], width, 1)
         # Two learned maps tell the network where it is: a fine one, and one at its coarsest level.
-        self.fine_place = nn.Parameter(torch.zeros(1, 1, *self._size(self._in_scale)))
-        self.coarse_place = nn.Parameter(torch.zeros(1, 15, *self._size(2 ** len(shape.widths))))
+        self.fine_place = nn.Parameter(torch.zeros(1, 1, *coarse.window.shrunk(scale).shape))
+        coarsest = window.shrunk(2 ** len(shape.widths))
+        self.coarse_place = nn.Parameter(torch.zeros(1, 15, *coarsest.shape))
         self.context = nn.Conv2d(16, shape.widths[-1], 1)
         self.unet = UNet(shape.widths, shape.down, shape.up)
-        self.head = nn.Conv2d(width, 3 * (2 // self._out_scale) ** 2, 1)
-        self.head.weight.data *= 0.1
+        self.head = colour_head(width, 2 if self._last else step)
         if not self._last:
             self.register_buffer("colour", twin.colour())
             weights = _shrink(twin.shading(), scale)[None]
@@ -139,36 +150,49 @@ class Pass(Stage):
             self.register_buffer("weights", weights.half().float())
 
     def forward(
-        self, coarse: Tensor, filtered: Tensor, level: Tensor, exposure: Tensor, *earlier: Tensor
+        self,
+        coarse: Tensor,
+        filtered: Tensor,
+        level: Tensor,
+        exposure: Tensor,
+        carried: Tensor,
+        scene: Tensor | None = None,
     ) -> tuple[Tensor, ...]:
+        """The first pass is `carried` the fine detail, and a later one the features before it."""
         with torch.autocast(coarse.device.type, enabled=False):
-            guess, *others = self._linear_estimates(coarse, filtered, *earlier[1:])
-        count = guess.shape[0]
-        features = self.stem(
-            torch.cat([guess, *others, self.fine_place.expand(count, -1, -1, -1)], 1)
-        )
-        if self.carry:
-            features = features + self.carry(earlier[0])
-        place = self.coarse_place.expand(count, -1, -1, -1)
+            planes = self._cropped(self._linear_estimates(coarse, filtered, scene))
+        place = self.coarse_place.expand(planes.shape[0], -1, -1, -1)
         context = self.context(torch.cat([place, exposure.expand_as(place[:, :1])], 1))
-        features = self.unet(features, context)
-        light = _shuffle(self.head(features).float(), 2 // self._out_scale)
+        features = self.unet(self.stem(planes) + self.carry(self._cropped(carried)), context)
+        change, guess = self.head(features).float(), planes[:, :3]
         with torch.autocast(coarse.device.type, enabled=False):
-            light = light + self._resized(guess)
             if self._last:
-                picture = self._toned(light) * level ** (1 / self._gamma)
+                picture = self._toned(change + self._at_full_size(guess))
+                picture = picture * level ** (1 / self._gamma)
                 return (reframe(picture, self._window, self._frame),)
+            light = change + guess
             coloured = (self.colour @ light.flatten(2)).view(light.shape)
-            return features, light, (coloured[:, None] * self.weights).flatten(1, 2)
+            weighted = [coloured * weights for weights in self.weights.split(1)]
+            return features, light, torch.cat(weighted, 1)
 
-    def _linear_estimates(self, coarse: Tensor, filtered: Tensor, *scene: Tensor) -> list[Tensor]:
-        """Seven planes, of which the first three are the best linear guess at the scene."""
-        colour = filtered[:, :3]
-        corrected = colour + self.of_scene.pictures(coarse - self.of_scene(colour))
-        if scene:
-            return [scene[0], 2 * corrected, filtered[:, 1:2]]
-        sharper = filtered[:, 3:] - filtered[:, 1:2]
-        return [corrected, corrected - self.of_scene.pictures(coarse), sharper]
+    def _linear_estimates(self, coarse: Tensor, filtered: Tensor, scene: Tensor | None) -> Tensor:
+        """Eight planes, of which the first three are the best linear guess at the scene."""
+        corrected = filtered + self.of_scene.pictures(coarse - self.of_scene(filtered))
+        if scene is None:
+            estimates = corrected, corrected - self.of_scene.pictures(coarse)
+        else:
+            estimates = scene, 2 * corrected
+        place = self.fine_place.expand(filtered.shape[0], -1, -1, -1)
+        return torch.cat([*estimates, filtered[:, 1:2], place], 1)
+
+    def _cropped(self, planes: Tensor) -> Tensor:
+        scale = self._field.width // planes.shape[-1]
+        return reframe(planes, self._field.shrunk(scale), self._window.shrunk(scale))
+
+    def _at_full_size(self, pictures: Tensor) -> Tensor:
+        if self._scale == 1:
+            return pictures
+        return functional.interpolate(pictures, scale_factor=2.0, mode="bilinear")
 
     def _toned(self, light: Tensor) -> Tensor:
         """The target's gamma, straightened near black. A slight one is left to the network."""
@@ -176,15 +200,3 @@ class Pass(Stage):
             return light
         toned: Tensor = light * (light * light + 0.003) ** ((1 / self._gamma - 1) / 2)
         return toned
-
-    def _size(self, scale: int) -> Shape:
-        return self._window.height // scale, self._window.width // scale
-
-    def _resized(self, pictures: Tensor) -> Tensor:
-        if self._in_scale > self._out_scale:
-            return functional.interpolate(pictures, scale_factor=2.0, mode="bilinear")
-        return _shrink(pictures, self._out_scale // self._in_scale)
-
-
-def _shuffle(features: Tensor, factor: int) -> Tensor:
-    return functional.pixel_shuffle(features, factor) if factor > 1 else features

@@ -69,7 +69,7 @@ class LiveRun(TimedRun):
         """Where the network's pairs come from. Distillation adds a teacher's."""
         return simulator
 
-    def _allow(self, most_steps: int, share: float) -> Budget:
+    def allow(self, most_steps: int, share: float) -> Budget:
         """A run that counts steps ignores the clock throughout, so that it repeats exactly."""
         if steps := self.recipe.training.steps:
             return Budget(min(most_steps, max(round(4 * share * steps), 2)))
@@ -93,13 +93,13 @@ class LiveRun(TimedRun):
             parts.load_state_dict(saved)
             return camera
         with self.phase("Fitting the camera") as progress:
-            fit_camera(camera, self._allow(_MAX_FIT_STEPS, _FIT_SHARE), progress)
+            fit_camera(camera, self.allow(_MAX_FIT_STEPS, _FIT_SHARE), progress)
         self.checkpoints.save("camera", parts.state_dict())
         return camera
 
     def _design_pairs(self, simulator: Simulator) -> Iterator[Exposures]:
         dice = Dice(2, self.device)
         with self.phase("Designing the filters") as progress:
-            for _, done in self._allow(_MAX_DESIGN_BATCHES, _DESIGN_SHARE).steps():
+            for _, done in self.allow(_MAX_DESIGN_BATCHES, _DESIGN_SHARE).steps():
                 progress(done, 1)
                 yield simulator.sample(_DESIGN_BATCH, dice)

@@ -27,9 +27,9 @@ class LiveNetwork(Record):
     max_pixels: int = Field(default=36_000, ge=1024)
     """Measurements are shrunk by a whole factor until they have at most this many."""
     coarse_cosines: int = Field(default=800, ge=16, le=4096)
-    check_scale: Literal[1, 2] | None = None
-    """Later passes check the picture at the working size, or at half of it. By default at half,
-    which is quicker, unless the camera is sharp enough to gain from more."""
+    check_scale: int | None = Field(default=None, ge=1, le=2)
+    """Colour is filtered, and the picture checked, at the working size or at half of it. By default
+    at half, which is quicker, unless the camera is sharp enough to gain from more."""
     check_modes: int = Field(default=3, ge=1, le=8)
     """A check at half size allows for this many modes of a PSF that varies over the field."""
 

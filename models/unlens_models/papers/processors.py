@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from unlens.errors import naming
 from unlens_models.nets.drunet import DRUNet
-from unlens_models.nets.unet import UNet
+from unlens_models.nets.unet import UNet, colour_head
 from unlens_models.papers.spec import DRUNetSpec, SmallUNetSpec
 from unlens_models.tensors import size_of
 from unlens_models.weights import load_strictly, read_weights
@@ -20,11 +20,11 @@ class SmallUNet(nn.Module):
         self.side_multiple: int = 2 ** len(spec.widths)
         self.stem = nn.Conv2d(4, spec.widths[0], 2, 2)
         self.unet = UNet(spec.widths, spec.down, spec.up)
-        self.head = nn.Conv2d(spec.widths[0], 12, 1, bias=False)
-        self.head.weight.data *= 0.1
+        self.head = colour_head(spec.widths[0], bias=False)
 
     def forward(self, planes: Tensor) -> Tensor:
-        return planes[:, :3] + functional.pixel_shuffle(self.head(self.unet(self.stem(planes))), 2)
+        change: Tensor = self.head(self.unet(self.stem(planes)))
+        return planes[:, :3] + change
 
 
 class Processor(nn.Module):
