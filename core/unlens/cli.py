@@ -1,12 +1,14 @@
 """The `unlens` command: a table of subcommands, each imported only when it is called."""
 
+import io
 import os
 import pkgutil
+import sys
 from typing import Any, NamedTuple
 
 import click
 
-from unlens.errors import UnlensError
+from unlens.errors import MissingExtraError, UnlensError
 
 
 class Row(NamedTuple):
@@ -59,6 +61,10 @@ class CommandTable(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Turn expected failures into a message and exit status 1."""
+        # The matrices here are small: waking BLAS threads costs more than they save.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows lacks most letters
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except UnlensError as error:
@@ -67,10 +73,10 @@ class CommandTable(click.Group):
             row = COMMANDS.get(ctx.invoked_subcommand or "")
             if not (row and row.extra):
                 raise
-            raise click.ClickException(
-                f"`unlens {ctx.invoked_subcommand}` needs {error.name}, from the [{row.extra}] "
-                f"extra. In the unlens folder, run: pip install '.[{row.extra}]'"
-            ) from error
+            missing = MissingExtraError(f"`unlens {ctx.invoked_subcommand}`", row.extra, error)
+            raise click.ClickException(str(missing)) from error
+        except MemoryError as error:
+            raise click.ClickException("There is not enough memory for this.") from error
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has gone
         except OSError as error:
@@ -82,5 +88,3 @@ class CommandTable(click.Group):
 @click.version_option(package_name="unlens")
 def main() -> None:
     """A lensless camera as an appliance. Start with `unlens demo`."""
-    # The matrices here are small: waking BLAS threads costs more than they save.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

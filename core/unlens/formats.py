@@ -1,10 +1,14 @@
 """Checked records: settings that users type, and manifests that unlens stores."""
 
+from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from unlens.errors import InputError
+from unlens.errors import InputError, naming
+from unlens.files import as_text, read_at_most
+
+MAX_RECORD_BYTES = 1 << 20
 
 
 class Record(BaseModel):
@@ -39,7 +43,7 @@ def parse(kind: type[RecordT], data: object) -> RecordT:
     """Check parsed data, or JSON bytes, and name each field that is wrong."""
     try:
         if isinstance(data, bytes):
-            return kind.model_validate_json(data)
+            return kind.model_validate_json(as_text(data))
         return kind.model_validate(data)
     except ValidationError as error:
         problems = [
@@ -47,3 +51,8 @@ def parse(kind: type[RecordT], data: object) -> RecordT:
             for problem in error.errors()[:5]
         ]
         raise InputError("; ".join(problems).replace("Value error, ", "") + ".") from None
+
+
+def read_record(kind: type[RecordT], path: Path) -> RecordT:
+    with naming(path):
+        return parse(kind, read_at_most(path, MAX_RECORD_BYTES))

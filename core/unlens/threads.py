@@ -1,0 +1,56 @@
+"""Working through many items on every core: codecs, FFTs and file reads release Python's lock."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+import cv2
+
+from unlens.progress import Progress, ignore_progress
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_PIXELS_AT_ONCE = 64_000_000
+"""Fewer threads work on very large frames, so that memory does not grow with the cores."""
+
+
+def in_threads(
+    work: Callable[[T], R], items: Sequence[T], progress: Progress = ignore_progress
+) -> Iterator[R]:
+    """Results in order, only a few ahead of their reader, so that memory stays flat."""
+    return in_threads_reporting(lambda item, _: work(item), items, progress)
+
+
+def in_threads_reporting(
+    work: Callable[[T, Progress], R], items: Sequence[T], progress: Progress, pixels: int = 1
+) -> Iterator[R]:
+    """The same for work on frames of so many `pixels` that reports, and stops, within an item."""
+    parts: dict[int, float] = {}
+    stopping = False
+
+    def run(number: int) -> R:
+        def report(done: float, total: float) -> None:
+            if stopping:
+                raise CancelledError
+            parts[number] = done / total
+
+        return work(items[number], report)
+
+    threads = min(cv2.getNumberOfCPUs(), max(_PIXELS_AT_ONCE // pixels, 1))
+    pool, lead = ThreadPoolExecutor(threads), 2 * threads
+    try:
+        ahead = deque(pool.submit(run, number) for number in range(min(lead, len(items))))
+        for number in range(len(items)):
+            if number + lead < len(items):
+                ahead.append(pool.submit(run, number + lead))
+            while True:
+                progress(number + sum(parts.copy().values()), len(items))
+                if ahead[0].done() or wait([ahead[0]], timeout=0.2).done:
+                    break
+            parts.pop(number, None)
+            yield ahead.popleft().result()
+    finally:
+        stopping = True
+        pool.shutdown(cancel_futures=True)
