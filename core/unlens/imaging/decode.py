@@ -3,29 +3,29 @@
 import io
 import logging
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import PIL.Image
+import PIL.PngImagePlugin
 from numpy.typing import NDArray
 
 from unlens.arrays import describe
-from unlens.errors import InputError, UnlensError
+from unlens.errors import InputError, blaming_the_file
+from unlens.files import read_at_most
 from unlens.formats import parse
 from unlens.imaging.pixels import PixelSettings
 
 MAX_PIXELS = 64_000_000
-MAX_FILE_BYTES = MAX_PIXELS * 16
+MAX_FILE_BYTES = 1 << 30
 PNG_NOTE = "unlens"
 """The text chunk in which unlens's own PNG files say how to read their counts."""
 PNG_LAYOUT = "unlens-layout"
 """The chunk that says "quadrants" when each site of a Bayer mosaic has a quarter of the picture."""
 
-_PNG, _JPEG, _NPY = b"\x89PNG", b"\xff\xd8\xff", b"\x93NUMPY"
+_PNG, _JPEG, _BMP, _NPY = b"\x89PNG", b"\xff\xd8\xff", b"BM", b"\x93NUMPY"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 # Their complaints about a damaged file would repeat the error that follows.
@@ -43,13 +43,11 @@ class Decoded(NamedTuple):
 
 
 def read_bytes(path: Path) -> bytes:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"The file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB.")
-    return path.read_bytes()
+    return read_at_most(path, MAX_FILE_BYTES)
 
 
 def decode(data: bytes) -> Decoded:
-    with decoding(data):
+    with blaming_the_file():
         if data.startswith(_NPY):
             return _decode_npy(data)
         if data.startswith(_TIFF):
@@ -58,37 +56,50 @@ def decode(data: bytes) -> Decoded:
             return _decode_png(data)
         if data.startswith(_JPEG):
             return _decode_jpeg(data)
-        raise InputError("This is not a PNG, JPEG, TIFF, DNG or .npy file.")
-
-
-@contextmanager
-def decoding(data: bytes) -> Iterator[None]:
-    """Each library has its own exceptions for a bad file; users get one."""
-    if not data:
-        raise InputError("The file is empty.")
-    try:
-        yield
-    except UnlensError:
-        raise
-    except PIL.Image.DecompressionBombError as error:
-        raise InputError(f"The picture is past the limit of {MAX_PIXELS:,} pixels.") from error
-    except PIL.UnidentifiedImageError as error:
-        raise InputError("The file is damaged, or is not a picture.") from error
-    except Exception as error:
-        raise InputError(f"The file is truncated or damaged ({error}).") from error
+        if data.startswith(_BMP):
+            return Decoded(_grey_or_rgb(data, "BMP"))
+    raise _unknown(data, "This is not a PNG, JPEG, TIFF, BMP, DNG or .npy file.")
 
 
 def open_with_pillow(data: bytes, formats: tuple[str, ...]) -> PIL.Image.Image:
     """Read only the header, and refuse a picture that is too large to decode."""
-    with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
-        image = PIL.Image.open(io.BytesIO(data), formats=formats)
-    _check_size((image.height, image.width))
+    try:
+        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
+            image = PIL.Image.open(io.BytesIO(data), formats=formats)
+    except PIL.Image.DecompressionBombError as error:
+        raise InputError(f"The picture is past the limit of {MAX_PIXELS:,} pixels.") from error
+    except PIL.UnidentifiedImageError as error:
+        raise _unknown(data, "The file is damaged, or is not a picture.") from error
+    check_size((image.height, image.width))
     return image
 
 
-def _check_size(shape: tuple[int, ...]) -> None:
-    if prod(sorted(shape)[-2:]) > MAX_PIXELS or prod(shape) > 4 * MAX_PIXELS:
+def is_beyond_pillow(data: bytes) -> bool:
+    """Pillow reads no arrays, and only one plane of ImageJ's and other deep, planar files."""
+    if not data.startswith(_TIFF):
+        return data.startswith(_NPY)
+    import tifffile
+
+    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+        page = tiff.pages.first
+        is_planar = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
+        return tiff.is_imagej or page.bitspersample > (8 if is_planar else 16)
+
+
+def check_size(shape: tuple[int, ...], itemsize: int = 1) -> None:
+    if prod(sorted(shape)[-2:]) > MAX_PIXELS or prod(shape) * max(itemsize, 4) > MAX_FILE_BYTES:
         raise InputError(f"{describe(shape)} is past the limit of {MAX_PIXELS:,} pixels.")
+
+
+def _unknown(data: bytes, otherwise: str) -> InputError:
+    if data[4:8] == b"ftyp":
+        return InputError("HEIC, AVIF and video files cannot be read.", "Save it as JPEG or PNG.")
+    return InputError(otherwise if data else "The file is empty.")
+
+
+def _grey_or_rgb(data: bytes, kind: str) -> NDArray[np.uint8]:
+    image = open_with_pillow(data, (kind,))
+    return np.asarray(image if image.mode == "L" else image.convert("RGB"))
 
 
 def _decode_npy(data: bytes) -> Decoded:
@@ -98,16 +109,22 @@ def _decode_npy(data: bytes) -> Decoded:
         npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
     )
     shape, _, dtype = read_header(file)
-    _check_size(shape)
+    _check_array(shape, dtype)
+    return Decoded(np.load(io.BytesIO(data), allow_pickle=False))
+
+
+def _check_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    check_size(shape, dtype.itemsize)
     if dtype.kind not in "buif":
         raise InputError(f"The array holds {dtype} values, not pixels.")
-    return Decoded(np.load(io.BytesIO(data), allow_pickle=False))
 
 
 def _decode_png(data: bytes) -> Decoded:
     import imagecodecs
 
-    notes = open_with_pillow(data, ("PNG",)).info
+    header = PIL.PngImagePlugin.PngImageFile(io.BytesIO(data))
+    check_size((header.height, header.width))
+    notes = header.info
     pixels = imagecodecs.png_decode(data)  # Pillow would cut 16-bit colour to 8 bits
     if notes.get(PNG_LAYOUT) == "quadrants":
         quadrants, pixels = pixels.reshape(2, len(pixels) // 2, 2, -1), np.empty_like(pixels)
@@ -118,8 +135,7 @@ def _decode_png(data: bytes) -> Decoded:
 
 def _decode_jpeg(data: bytes) -> Decoded:
     """The EXIF orientation is ignored: capture and PSF must both stay as the sensor saw them."""
-    image = open_with_pillow(data, ("JPEG",))
-    encoded = np.asarray(image if image.mode == "L" else image.convert("RGB"))
+    encoded = _grey_or_rgb(data, "JPEG")
     level = np.linspace(0, 1, 256)
     srgb_to_linear = np.where(level <= 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
     return Decoded(np.rint(srgb_to_linear * 65535).astype(np.uint16)[encoded], is_counts=False)
@@ -130,29 +146,34 @@ def _decode_tiff(data: bytes) -> Decoded:
 
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:
         page = tiff.pages.first
-        if page.is_dng:
-            return _decode_dng(data)
-        series = tiff.series[0]
-        _check_size(series.shape)
+        # A camera's raw file (DNG, NEF, ARW, CR2) starts with a preview, which is not the capture.
+        if page.is_dng or (page.is_reduced and page.subifds) or data[8:11] == b"CR\2":
+            return _decode_raw(data)
+        series, colours = tiff.series[0], getattr(page.photometric, "name", "")
+        _check_array(series.shape, series.dtype)
+        if colours in ("SEPARATED", "YCBCR", "CIELAB"):
+            return Decoded(_grey_or_rgb(data, "TIFF"))
         pixels = series.asarray()
-        if series.axes in ("SYX", "CYX"):
+        if series.axes == "SYX" or (series.axes == "CYX" and len(pixels) == 3):
             pixels = np.moveaxis(pixels, 0, -1)
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and page.colormap is not None:
-            # ImageJ stores its display colours as a palette; the values are still the counts.
-            if not tiff.is_imagej:
-                return Decoded(page.colormap.T[pixels], is_counts=False)
-        elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and pixels.dtype.kind == "u":
-            pixels = (1 << page.bitspersample) - 1 - pixels
+        # ImageJ stores its display colours in these two ways; the values are still the counts.
+        if colours == "PALETTE" and page.colormap is not None and not tiff.is_imagej:
+            return Decoded(page.colormap.T[pixels], is_counts=False)
+        if colours == "MINISWHITE" and not tiff.is_imagej:
+            if pixels.dtype.kind == "u":
+                pixels = (1 << page.bitspersample) - 1 - pixels
+            elif pixels.dtype.kind == "b" and not tiff.is_shaped:  # how tifffile saves any mask
+                pixels = ~pixels
         packed = page.bitspersample < 8 * pixels.itemsize
         return Decoded(pixels, PixelSettings(bit_depth=page.bitspersample if packed else None))
 
 
-def _decode_dng(data: bytes) -> Decoded:
+def _decode_raw(data: bytes) -> Decoded:
     import rawpy
 
     with rawpy.RawPy() as raw:
         raw.open_buffer(io.BytesIO(data))
-        _check_size((raw.sizes.raw_height, raw.sizes.raw_width))
+        check_size((raw.sizes.raw_height, raw.sizes.raw_width))
         counts = raw.raw_image_visible.astype(np.float32)
         black = np.array(raw.black_level_per_channel, np.float32)
         bayer = None

@@ -1,13 +1,16 @@
 """Finding the pictures in folders."""
 
+import os
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from unlens.errors import InputError
 
-CAPTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".npy", ".dng"})
-PHOTO_SUFFIXES = CAPTURE_SUFFIXES - {".dng"} | {".webp", ".bmp", ".gif"}
+CAPTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".npy", ".dng"})
+PHOTO_SUFFIXES = CAPTURE_SUFFIXES - {".dng"} | {".webp", ".gif"}
 
 
 def list_images(
@@ -34,15 +37,28 @@ def list_photos(folder: Path) -> list[Path]:
 def images_in(
     folder: Path, suffixes: frozenset[str] = CAPTURE_SUFFIXES, *, recursive: bool = False
 ) -> list[Path]:
-    """Hidden files are passed over: macOS leaves a `._` twin beside each picture that it copies."""
-    pictures = (
-        path
-        for path in (folder.rglob("*") if recursive else folder.iterdir())
-        if path.suffix.lower() in suffixes and not path.name.startswith(".") and not path.is_dir()
-    )
-    return sorted(pictures, key=lambda path: natural_order(str(path)))
+    names = (n for n in _visible(folder, recursive) if n[n.rfind(".") :].lower() in suffixes)
+    return [Path(name) for name in sorted(names, key=natural_order)]
 
 
-def natural_order(name: str) -> list[int | str]:
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+def plain_name(name: str) -> str:
+    """macOS spells an accent as a character of its own, and other systems do not."""
+    return unicodedata.normalize("NFC", name)
+
+
+def natural_order(name: str) -> tuple[int | str, ...]:
+    parts = re.split(r"([0-9]{1,30})", plain_name(name))
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
+
+
+def _visible(folder: Path | str, recursive: bool) -> Iterator[str]:
+    """Systems hide their own files among pictures: `._` twins, thumbnails, the trash."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.startswith((".", "@eaDir", "$RECYCLE.BIN")):
+                continue
+            if not entry.is_dir():
+                yield entry.path
+            elif recursive and not entry.is_symlink():
+                with suppress(PermissionError):
+                    yield from _visible(entry.path, recursive)

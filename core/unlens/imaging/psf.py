@@ -4,11 +4,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from unlens.arrays import Floats, Image, Shape, describe, shape_of
 from unlens.errors import InputError, naming
 from unlens.formats import parse
+from unlens.frame import Frame
 from unlens.imaging.decode import read_bytes
 from unlens.imaging.pixels import PixelSettings
 from unlens.imaging.raw import develop
@@ -33,17 +36,11 @@ def decode_psf(data: bytes, **settings: Any) -> Image:
     """`read_psf` for a file's contents."""
     given = parse(PixelSettings, settings)
     frame = decode_frame(data, PixelSettings(bayer=given.bayer, channels=given.channels))
-    counts = frame.pixels.astype(np.float32)
-    refuse_saturated(counts)
+    _refuse_saturated(frame.pixels)
     if frame.pixels.dtype.kind != "f":
-        _refuse_dark_frame(counts / np.float32(frame.full_scale))
-    return remove_background(develop(frame, downsampled(shape_of(counts), given.downsample or 1)))
-
-
-def prepare_psf(capture: Image) -> Image:
-    """Turn the capture of a point source into a PSF."""
-    refuse_saturated(capture)
-    return remove_background(capture)
+        _refuse_dark_frame(frame)
+    shape = downsampled(shape_of(frame.pixels), given.downsample or 1)
+    return remove_background(develop(frame, shape))
 
 
 def remove_background(capture: Image) -> Image:
@@ -58,18 +55,27 @@ def remove_background(capture: Image) -> Image:
         ],
         axis=0,
     )
-    psf = np.maximum(capture - background, 0)
-    sums = psf.sum(axis=(0, 1), dtype=np.float64)
+    psf: Image = capture - _as_row(background, capture)
+    sums = _channel_sums(np.maximum(psf, 0, out=psf))
     if not sums.max() > 0:
         raise _blank()
     # A laser lights one channel only; the others then take its pattern.
     for unlit in np.flatnonzero(sums < 0.02 * sums.max()):
         psf[..., unlit], sums[unlit] = psf[..., sums.argmax()], sums.max()
-    normalised: Image = psf / sums.astype(np.float32)
-    return normalised
+    psf /= _as_row(sums, psf)
+    return psf
 
 
-def refuse_saturated(capture: Floats) -> None:
+def _as_row(colour: NDArray[Any], image: Image) -> Floats:
+    """NumPy spreads a whole row over an image several times as fast as one pixel."""
+    return np.tile(colour.astype(np.float32), (image.shape[1], 1))
+
+
+def _channel_sums(image: Image) -> NDArray[np.float64]:
+    return np.array(cv2.sumElems(image)[:3])
+
+
+def _refuse_saturated(capture: NDArray[Any]) -> None:
     """Clipping shows as a plateau at the top, whatever the bit depth."""
     low, high = float(capture.min()), float(capture.max())
     if high == low:
@@ -94,9 +100,9 @@ def refuse_saturated(capture: Floats) -> None:
 def as_psf(psf: Image) -> Image:
     """Check a caller's array, and scale it to pass all the light: its own scale never matters."""
     psf = as_image(psf, "PSF")
-    if not np.isfinite(psf).all():
+    sums = _channel_sums(psf)
+    if not np.isfinite(sums).all():
         raise InputError("The PSF has NaN or infinite pixels.")
-    sums = psf.sum(axis=(0, 1), dtype=np.float64)
     if not (sums > 0).all():
         raise _blank()
     scaled: Image = psf / np.float32(sums.mean())
@@ -127,13 +133,13 @@ def psf_at(psf: Image, shape: Shape) -> Image:
     return as_psf(resize(psf, shape))
 
 
-def _refuse_dark_frame(capture: Floats) -> None:
+def _refuse_dark_frame(frame: Frame) -> None:
     """Dim, and with no peak that stands out of the pixel-to-pixel noise."""
-    peak = capture.max() - np.median(capture[::3, ::3])
-    if 0 < peak < 0.05 and capture.shape[1] > 2:
-        noise = np.abs(capture[::3, 2:] - capture[::3, :-2]).mean()
-        if peak < 7 * noise:
-            raise _blank()
+    rows = frame.pixels[::3].astype(np.float32)
+    peak = frame.pixels.max() - np.median(rows[:, ::3])
+    is_dim = 0 < peak < 0.05 * frame.full_scale and rows.shape[1] > 2
+    if is_dim and peak < 7 * np.abs(rows[:, 2:] - rows[:, :-2]).mean():
+        raise _blank()
 
 
 def _blank() -> InputError:

@@ -10,10 +10,10 @@ import PIL.ImageOps
 from numpy.typing import NDArray
 
 from unlens.arrays import Image, Picture8, describe, shape_of
-from unlens.errors import InputError, naming
+from unlens.errors import InputError, blaming_the_file, naming
 from unlens.formats import parse
 from unlens.frame import Frame
-from unlens.imaging.decode import decode, decoding, open_with_pillow, read_bytes
+from unlens.imaging.decode import decode, is_beyond_pillow, open_with_pillow, read_bytes
 from unlens.imaging.pixels import AS_STORED, PixelSettings
 from unlens.imaging.raw import develop
 from unlens.imaging.resize import downsampled
@@ -56,7 +56,7 @@ def decode_frame(
     data: bytes,
     pixels: PixelSettings = AS_STORED,
     remembered: PixelSettings = AS_STORED,
-    path: Path = Path(),
+    path: Path | None = None,
 ) -> Frame:
     counts, stated, is_counts = decode(data)
     counts = _as_grey_or_rgb(counts)
@@ -81,8 +81,8 @@ def read_photo(source: Path | bytes) -> Picture8:
     if isinstance(source, Path):
         with naming(source):
             return read_photo(read_bytes(source))
-    with decoding(source):
-        photo = None if source[1:6] == b"NUMPY" else open_with_pillow(source, _PHOTO_FORMATS)
+    with blaming_the_file():
+        photo = None if is_beyond_pillow(source) else open_with_pillow(source, _PHOTO_FORMATS)
         if photo is None or photo.mode[0] in "IF":  # Pillow would clip these, not scale them
             return View().render(develop(decode_frame(source)))
         PIL.ImageOps.exif_transpose(photo, in_place=True)
@@ -125,10 +125,11 @@ def _could_describe(remembered: PixelSettings, counts: NDArray[Any]) -> bool:
     )
 
 
-def _usual_channels(path: Path, counts: NDArray[Any]) -> str:
+def _usual_channels(path: Path | None, counts: NDArray[Any]) -> str:
     """The DLMD dataset is published as BGR arrays, under names and a shape of its own."""
-    name = "/".join(path.absolute().parts[-2:])
-    return "BGR" if _DLMD_FILE.fullmatch(name) and counts.shape == (270, 480, 3) else "RGB"
+    if not path or counts.shape != (270, 480, 3):
+        return "RGB"
+    return "BGR" if _DLMD_FILE.fullmatch("/".join(path.absolute().parts[-2:])) else "RGB"
 
 
 def _check_scale(frame: Frame) -> None:

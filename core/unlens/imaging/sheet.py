@@ -32,3 +32,10 @@ def contact_sheet(
             if row < len(titles):
                 pen.text((left, bottom - height - _CAPTION + 2), titles[row][column], _INK, font)
     return np.asarray(sheet)
+
+
+def wrapped_sheet(
+    pictures: Sequence[Picture8], titles: Sequence[str], columns: int, width: int = 320
+) -> Picture8:
+    rows = [slice(first, first + columns) for first in range(0, len(pictures), columns)]
+    return contact_sheet([pictures[row] for row in rows], [titles[row] for row in rows], width)

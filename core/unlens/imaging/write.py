@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from unlens.arrays import Picture8
+from unlens.arrays import Image, Picture8
 from unlens.frame import Frame
 from unlens.imaging.decode import PNG_LAYOUT, PNG_NOTE
 from unlens.imaging.pixels import PixelSettings
@@ -17,6 +17,13 @@ from unlens.imaging.pixels import PixelSettings
 _PNG_HEADER_BYTES = 33
 # Pages enlarge these small pictures, which would show colour stored at half size.
 _FULL_COLOUR = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+
+
+def as_counts(image: Image, dtype: type[np.integer] = np.uint16) -> NDArray[Any]:
+    """Rounded, with 1 at the top of `dtype`."""
+    counts = image.clip(0, 1)
+    counts *= np.iinfo(dtype).max
+    return np.asarray(np.rint(counts, out=counts), dtype)
 
 
 def encode_jpeg(picture: Picture8, quality: int = 90) -> bytes:

@@ -18,6 +18,7 @@ from unlens.imaging.read import read_photo
 from unlens.imaging.resize import cover, resize
 from unlens.imaging.scenes import draw_scene
 from unlens.progress import Progress, ignore_progress
+from unlens.threads import in_threads
 
 FULL_SCALE_PHOTONS = 4096
 READ_NOISE_PHOTONS = 5.0
@@ -91,12 +92,11 @@ def photo_scenes(paths: Sequence[Path], progress: Progress = ignore_progress) ->
             hint="Give a few hundred, or leave out --photos to use drawn scenes.",
         )
     chosen = np.random.default_rng(0).permutation(len(paths))[:MAX_PHOTOS]
-    scenes: list[Floats] = []
-    for index in chosen:
-        progress(len(scenes), len(chosen))
-        photo = read_photo(paths[index]).astype(np.float32)
-        scenes.append(_in_photons(cover(photo, (SCENE_SIDE, SCENE_SIDE))))
-    return np.stack(scenes)
+    return np.stack([*in_threads(_photo_scene, [paths[index] for index in chosen], progress)])
+
+
+def _photo_scene(path: Path) -> Floats:
+    return _in_photons(cover(read_photo(path).astype(np.float32), (SCENE_SIDE, SCENE_SIDE)))
 
 
 def _in_photons(scene: Floats) -> Floats:

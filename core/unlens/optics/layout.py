@@ -34,7 +34,7 @@ class LayoutProblem:
     def count(self) -> int:
         return len(self.focal_mm)
 
-    @property
+    @cached_property
     def pitch_mm(self) -> float:
         return math.sqrt(self.width_mm * self.height_mm / self.count)
 
@@ -73,41 +73,51 @@ class LayoutProblem:
     def cover(self, layout: Doubles) -> tuple[Doubles, float]:
         """Each lenslet's share of the aperture, and how far in mm the furthest one reaches."""
         x, y = self._probes
-        scale = (self.focal_mm.mean() / self.focal_mm[:, None]).astype(np.float32)
-        centres = layout.astype(np.float32)
+        scale, centres = self._curvatures, layout.astype(np.float32)
         across, down = (x - centres[:, :1]) ** 2 * scale, (y - centres[:, 1:]) ** 2 * scale
         depths = down[:, :, None] + across[:, None]
         highest = depths.min(axis=0)
-        owned = np.count_nonzero((depths == highest).reshape(self.count, -1), axis=1)
+        owned = np.array([np.count_nonzero(mine) for mine in depths == highest])
         return owned / highest.size, math.sqrt(highest.max())
 
     def side_lobe(self, layout: Doubles, shares: Doubles) -> float:
         """The highest peak of the autocorrelation away from its centre, which is 1."""
-        size = np.sqrt(np.maximum(shares, 1e-4) * self.width_mm * self.height_mm)
-        defocus = 1 + self.distance_mm / self.source_mm - self.distance_mm / self.focal_mm
-        diffraction = 0.45 * GREEN_NM / 1e6 * self.distance_mm / size
-        variance = diffraction**2 + (0.29 * defocus * size) ** 2 + self.pixel_mm**2 / 12
+        area = np.maximum(shares, 1e-4) * (self.width_mm * self.height_mm)
+        diffraction = (0.45 * GREEN_NM / 1e6 * self.distance_mm) ** 2 / area
+        variance = diffraction + self._defocus * area + self.pixel_mm**2 / 12
         first, second = self._pairs
-        spots = layout @ (1, 1j) * self.distance_mm / self.focal_mm
-        shifts = spots[first] - spots[second]
+        shifts = self._between(layout * (self.distance_mm / self.focal_mm[:, None]))
         widths = variance[first] + variance[second]
         peaks = shares[first] * shares[second] / widths
         # A pair's lobe lies at its shift and at the opposite one.
-        likeliest = shifts[np.argsort(peaks)[-_LOBES_TRIED:], None]
-        gaps = np.minimum(np.abs(likeliest - shifts), np.abs(likeliest + shifts))
-        lobes = np.exp(-np.minimum(gaps**2 / (2 * widths), 30)) @ peaks
-        return float(lobes.max() / np.sum(shares**2 / (2 * variance)))
+        lengths, likeliest = np.square(shifts) @ (0.5, 0.5), peaks.argsort()[-_LOBES_TRIED:]
+        closeness = np.abs(shifts[likeliest] @ shifts.T) - lengths - lengths[likeliest, None]
+        lobes = np.exp(np.maximum(closeness / widths, -30)) @ peaks
+        return float(2 * lobes.max() / (shares @ (shares / variance)))
 
     def _cost(self, layout: Doubles) -> float:
         shares, reach_mm = self.cover(layout)
-        first, second = self._pairs
-        spacing = np.hypot(*(layout[first] - layout[second]).T) / self.pitch_mm
+        spacing = np.hypot(*self._between(layout).T) / self.pitch_mm
         crowding = np.maximum(MIN_SPACING - spacing, 0).sum()
         relative = shares * self.count
-        unfairness = np.abs(relative - relative.clip(MIN_SHARE, MAX_SHARE)).sum()
+        unfairness = np.maximum(np.maximum(MIN_SHARE - relative, relative - MAX_SHARE), 0).sum()
         overreach = max(reach_mm / self.pitch_mm - MAX_REACH, 0)
         faults = float(crowding + unfairness + overreach)
         return math.log(self.side_lobe(layout, shares)) + 3 * faults
+
+    def _between(self, points: Doubles) -> Doubles:
+        first, second = self._pairs
+        return points.take(first, axis=0) - points.take(second, axis=0)
+
+    @cached_property
+    def _curvatures(self) -> Floats:
+        return np.asarray(self.focal_mm.mean() / self.focal_mm[:, None], np.float32)
+
+    @cached_property
+    def _defocus(self) -> Doubles:
+        """The variance that it adds to each spot, for each mm² of lenslet."""
+        blur = 1 + self.distance_mm / self.source_mm - self.distance_mm / self.focal_mm
+        return (0.29 * blur) ** 2
 
     @cached_property
     def _limits(self) -> Doubles:

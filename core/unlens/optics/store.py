@@ -12,7 +12,7 @@ from pydantic import Field
 from unlens.arrays import Floats, describe
 from unlens.errors import InputError, naming
 from unlens.files import atomic_open
-from unlens.formats import Versioned, parse
+from unlens.formats import Versioned, read_record
 from unlens.imaging.decode import decode, read_bytes
 from unlens.optics import fabrication
 from unlens.optics.designs.base import (
@@ -70,14 +70,14 @@ def save_mask(folder: Path, mask: Mask, design: dict[str, Any]) -> list[str]:
 
 
 def is_mask(path: Path) -> bool:
-    return path.suffix == ".json" or (path / MANIFEST).is_file()
+    return path.suffix.lower() == ".json" or (path / MANIFEST).is_file()
 
 
 def load_mask(path: Path) -> Mask:
     """From a mask's folder, or the manifest in it."""
     path = path / MANIFEST if path.is_dir() else path
+    manifest = read_record(MaskManifest, path)
     with naming(path):
-        manifest = parse(MaskManifest, path.read_text("utf-8-sig", "replace").encode())
         sensor = sensor_named(manifest.sensor)
     map_path = path.with_name(PATTERN if manifest.refractive_index is None else HEIGHTS)
     with naming(map_path):
@@ -101,7 +101,7 @@ def _tiff(mask: Mask) -> bytes:
 
 
 def _read_map(path: Path, manifest: MaskManifest) -> Floats:
-    cells = np.asarray(decode(read_bytes(path))[0])
+    cells = decode(read_bytes(path)).pixels
     if cells.ndim != 2 or cells.dtype.kind != "f" or not np.isfinite(cells).all():
         raise InputError("A mask's map is one plane of finite floating-point numbers.")
     needed_um = 1000 * np.array([manifest.aperture_height_mm, manifest.aperture_width_mm])

@@ -9,7 +9,7 @@ from build123d import Pos, Rot, export_step, export_stl
 
 from unlens.errors import InputError, naming
 from unlens.files import write_atomically
-from unlens.imaging.sheet import contact_sheet
+from unlens.imaging.sheet import wrapped_sheet
 from unlens.imaging.write import encode_png
 from unlens.progress import Progress
 from unlens_cad import case
@@ -43,8 +43,7 @@ def export_parts(
             pictures.append(render([part], 240, 180))
         for path in Path(scratch).iterdir():
             write_atomically(folder / path.name, path.read_bytes(), durable=False)
-    rows = [slice(at, at + _SHEET_COLUMNS) for at in range(0, len(names), _SHEET_COLUMNS)]
-    sheet = contact_sheet([pictures[row] for row in rows], [names[row] for row in rows], 240)
+    sheet = wrapped_sheet(pictures, names, _SHEET_COLUMNS, 240)
     write_atomically(folder / "parts.png", encode_png(sheet), durable=False)
     return names
 
@@ -63,5 +62,5 @@ def export_assembly(camera: str, distance: float, size: Dimensions, folder: Path
         whole = [on_lid * part for part in pieces]
         whole += [case.case(size), Pos(Z=case.HEIGHT) * case.lid(size)]
         views["On the case"] = [Rot(Z=-90) * part for part in whole]
-    sheet = contact_sheet([[render(parts, 440, 440) for parts in views.values()]], [[*views]], 440)
+    sheet = wrapped_sheet([render(parts, 440, 440) for parts in views.values()], [*views], 3, 440)
     write_atomically(folder / "assembly.png", encode_png(sheet), durable=False)
