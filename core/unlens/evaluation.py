@@ -22,6 +22,10 @@ class Scored(NamedTuple):
     target: Image
     scores: dict[str, float]
 
+    def with_lpips(self, lpips: Callable[[Image, Image], float] | None) -> "Scored":
+        more = {"lpips": lpips(self.picture, self.target)} if lpips else {}
+        return self._replace(scores=self.scores | more)
+
 
 def score(
     reconstruct: Reconstructor,
@@ -29,13 +33,14 @@ def score(
     protocol: Protocol,
     lpips: Callable[[Image, Image], float] | None = None,
 ) -> Iterator[Scored]:
-    for pair in pairs:
-        with naming(pair.id):
-            picture, target = protocol.prepare(reconstruct(pair.measurement), pair.target)
-        scores = {"psnr": psnr(picture, target), "ssim": ssim(picture, target)}
-        if lpips:
-            scores["lpips"] = lpips(picture, target)
-        yield Scored(pair, picture, target, scores)
+    return (score_pair(reconstruct, pair, protocol).with_lpips(lpips) for pair in pairs)
+
+
+def score_pair(reconstruct: Reconstructor, pair: Pair, protocol: Protocol) -> Scored:
+    with naming(pair.id):
+        picture, target = protocol.prepare(reconstruct(pair.measurement), pair.target)
+    scores = {"psnr": psnr(picture, target), "ssim": ssim(picture, target)}
+    return Scored(pair, picture, target, scores)
 
 
 def mean_scores(scores: list[dict[str, float]]) -> dict[str, float]:

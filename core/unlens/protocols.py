@@ -10,8 +10,8 @@ import numpy as np
 
 from unlens.arrays import Image, Shape, describe, shape_of
 from unlens.datasets import Pairs, pld
-from unlens.datasets.folders import FOLDER_PAIRS
 from unlens.datasets.geometry import Matrix, as_matrix, rescaling
+from unlens.datasets.listing import DLMD_SHAPE, DLMD_VIEW
 from unlens.datasets.processed import ProcessedPairs
 from unlens.errors import InputError
 from unlens.imaging.resize import resize, same_frame
@@ -57,6 +57,7 @@ class Protocol:
                 f"{describe(shape)}.",
                 hint="The protocols `plain` and `gain-fit` take any size.",
             )
+        View(crop=self.crop).check_inside(shape)
         picture, target = resize(picture, shape), resize(target, shape)
         if self.homography:
             matrix = np.array(self.homography)
@@ -71,22 +72,17 @@ class Protocol:
         return replace(self, shape=None, crop=view.crop, view=upright)
 
 
-_DLMD, _DLMD_CROP, _UPRIGHT = (270, 480), (0, 210, 62, 442), View(flip_vertical=True)
+_UPRIGHT = DLMD_VIEW.model_copy(update={"crop": None})
+_IN_DLMD = DLMD_SHAPE, DLMD_VIEW.crop, _UPRIGHT
 
 PROTOCOLS = {
     "plain": Protocol("the whole frame, clipped to 0…1", _clip),
     "gain-fit": Protocol("the whole frame, times its least-squares gain", _fit_gain),
     "plain-crop": Protocol("the dataset's own crop, clipped to 0…1", _clip),
     "gain-fit-crop": Protocol("the dataset's own crop, times its least-squares gain", _fit_gain),
-    "convrml-dlmd": Protocol(
-        "the 210×380 crop of 270×480, clipped to 0…1", _clip, _DLMD, _DLMD_CROP, _UPRIGHT
-    ),
+    "convrml-dlmd": Protocol("the 210×380 crop of 270×480, clipped to 0…1", _clip, *_IN_DLMD),
     "gain-fit-dlmd": Protocol(
-        "the 210×380 crop of 270×480, times its least-squares gain",
-        _fit_gain,
-        _DLMD,
-        _DLMD_CROP,
-        _UPRIGHT,
+        "the 210×380 crop of 270×480, times its least-squares gain", _fit_gain, *_IN_DLMD
     ),
     "modular-dlmd": Protocol(
         "the whole frame at 135×240, each picture divided by its maximum",
@@ -95,7 +91,8 @@ PROTOCOLS = {
         view=_UPRIGHT,
     ),
 }
-"""All but `convrml-pld`, which depends on a calibration."""
+PLD_PROTOCOL = "convrml-pld"
+"""It depends on a calibration, so `pld_protocol` makes it."""
 
 
 def protocol_for(name: str, pairs: Pairs) -> Protocol:
@@ -107,11 +104,9 @@ def pld_protocol(
 ) -> Protocol:
     """ConvRML scores in the lens camera's frame, inside a crop that differs between releases."""
     folders = [calibration] if calibration else [dataset, dataset / "calibration", dataset.parent]
-    camera: str | None
+    camera, alignment = pairs.camera, None
     if isinstance(pairs, ProcessedPairs):
-        camera, alignment = pairs.camera, pairs.dataset.manifest.streams[pairs.camera].alignment
-    else:
-        camera, alignment = _pld_camera(dataset), None
+        alignment = pairs.dataset.manifest.streams[pairs.camera].alignment
     if camera not in ("rml", "diffuser"):
         raise InputError(f"{dataset}: This is not laid out as PLD is.")
     release = release or _only_release(camera, folders)
@@ -125,15 +120,6 @@ def pld_protocol(
     )
     homography = as_matrix(to_lens @ rescaling(pld.VIEW, alignment.shape))
     return Protocol(summary, _clip, pld.VIEW, crop, homography=homography)
-
-
-def _pld_camera(dataset: Path) -> str | None:
-    """The one whose pairs `open_pairs` gives."""
-    for measurements, targets in FOLDER_PAIRS:
-        root = dataset.parent if dataset.name == measurements else dataset
-        if "GT2" in targets and (root / measurements).is_dir() and (root / targets).is_dir():
-            return measurements.removeprefix("4x_")
-    return None
 
 
 def _only_release(camera: str, folders: list[Path]) -> str:

@@ -1,27 +1,24 @@
 """Turning many files into many files: where each result goes, and surviving a bad input."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
-import cv2
 
 from unlens.commands.options import print_json
 from unlens.errors import InputError, UnlensError, naming
 from unlens.files import write_atomically
-from unlens.imaging.folders import CAPTURE_SUFFIXES
+from unlens.imaging.folders import CAPTURE_SUFFIXES, PHOTO_SUFFIXES, plain_name
 from unlens.progress import Progress, progress_bar
+from unlens.threads import in_threads_reporting
 
 Convert = Callable[[Path, Progress], bytes]
-
-_MAX_WORKERS = 8
 
 
 def output_format(given: str | None, output: Path) -> str:
     """An output file's own ending chooses the format."""
     ending = output.suffix.lower()
-    if output.is_dir() or ending not in CAPTURE_SUFFIXES:
+    if output.is_dir() or ending not in CAPTURE_SUFFIXES | PHOTO_SUFFIXES:
         return given or "png"
     if ending not in (".png", ".npy") or given not in (None, ending[1:]):
         raise click.UsageError(f"{output} should end in .{given or 'png or .npy'}, or be a folder.")
@@ -32,11 +29,12 @@ def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path]) -
     """Links and other spellings of a name count too."""
 
     def identity(path: Path) -> tuple[int, int]:
-        return path.stat().st_dev, path.stat().st_ino
+        status = path.stat()
+        return status.st_dev, status.st_ino
 
-    protected = {identity(path) for path in inputs if path and path.exists()}
-    for output in outputs:
-        if output.exists() and identity(output) in protected:
+    existing = {identity(output): output for output in outputs if output.exists()}
+    for path in inputs if existing else ():
+        if path and path.exists() and (output := existing.get(identity(path))):
             raise InputError(
                 f"{output}: This is an input, and would be overwritten.",
                 hint="Choose another place with -o.",
@@ -57,7 +55,7 @@ def plan_outputs(
     refuse_overwriting([*sources, *also_read], plan.values())
     claimed: dict[str, Path] = {}
     for source, target in plan.items():
-        if (first := claimed.setdefault(target.name.casefold(), source)) != source:
+        if (first := claimed.setdefault(plain_name(target.name).casefold(), source)) != source:
             raise InputError(
                 f"{first} and {source} would both be written to {target}.",
                 hint="Rename one, or give each its own output folder.",
@@ -65,20 +63,12 @@ def plan_outputs(
     return plan
 
 
-def convert_all(plan: dict[Path, Path], convert: Convert, label: str, as_json: bool) -> None:
+def convert_all(
+    plan: dict[Path, Path], convert: Convert, label: str, pixels: int, as_json: bool
+) -> None:
     """Use every core. A bad file is reported and sets the exit status, and the rest go on."""
-    shares = dict.fromkeys(plan, 0.0)
-    finished, stopping = 0.0, False
 
-    def convert_one(source: Path) -> str | None:
-        def progress(done: float, total: float) -> None:
-            nonlocal finished
-            if stopping:
-                raise click.Abort
-            finished += done / total - shares[source]
-            shares[source] = done / total
-            show(finished, len(plan))
-
+    def convert_one(source: Path, progress: Progress) -> str | None:
         try:
             with naming(source):
                 data = convert(source, progress)
@@ -86,17 +76,11 @@ def convert_all(plan: dict[Path, Path], convert: Convert, label: str, as_json: b
                 write_atomically(plan[source], data, durable=False)
         except UnlensError as error:
             return str(error)
-        finally:
-            progress(1, 1)
         return None
 
-    workers = min(cv2.getNumberOfCPUs(), _MAX_WORKERS)
-    with progress_bar(label) as show, ThreadPoolExecutor(workers) as pool:
-        try:
-            errors = dict(zip(plan, pool.map(convert_one, plan), strict=True))
-        finally:
-            stopping = True
-    _report(plan, {source: error for source, error in errors.items() if error}, as_json)
+    with progress_bar(label) as progress:
+        errors = list(in_threads_reporting(convert_one, list(plan), progress, pixels))
+    _report(plan, {s: error for s, error in zip(plan, errors, strict=True) if error}, as_json)
 
 
 def _report(plan: dict[Path, Path], errors: dict[Path, str], as_json: bool) -> None:

@@ -1,15 +1,27 @@
 """`unlens dataset`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from rich.filesize import decimal
 
-from unlens.commands.options import FOLDER, json_option, pixel_options, print_json, psf_option
+from unlens.commands.options import (
+    FOLDER,
+    Between,
+    json_option,
+    pixel_options,
+    print_json,
+    psf_option,
+)
+from unlens.datasets import inspection
+from unlens.datasets.exporting import LAYOUTS, export_dataset
+from unlens.datasets.importing import ImportOptions, import_dataset
+from unlens.datasets.pld import RELEASES
+from unlens.datasets.store import Dataset
+from unlens.datasets.writer import DatasetWriter
+from unlens.imaging.pixels import PixelSettings
 from unlens.progress import progress_bar
-
-if TYPE_CHECKING:
-    from unlens.imaging.pixels import PixelSettings
 
 _LISTED = 20
 
@@ -29,9 +41,6 @@ def dataset() -> None:
 @json_option
 def verify(folder: Path, quick: bool, repair: bool, as_json: bool) -> None:
     """Check that every sample has all its frames, unharmed. Exits with 1 if not."""
-    from unlens.datasets import inspection
-    from unlens.datasets.writer import DatasetWriter
-
     with progress_bar("Verifying") as progress:
         verdict = inspection.verify(folder, progress, quick=quick)
     if repair and verdict.damaged:
@@ -53,17 +62,14 @@ def verify(folder: Path, quick: bool, repair: bool, as_json: bool) -> None:
 @json_option
 def info(folder: Path, as_json: bool) -> None:
     """Say what a dataset holds."""
-    from rich.filesize import decimal
-
-    from unlens.datasets.inspection import describe_dataset
-
-    about = describe_dataset(folder)
+    about = inspection.describe_dataset(folder)
     if as_json:
         print_json(about)
         return
     size = f", about {decimal(about['bytes'])}" if "bytes" in about else ""
     click.echo(f"{about['samples']:,} samples{size} ({about['origin']})")
-    lacking = {key: about[key] for key in ("skipped", "withdrawn", "unpaired") if about.get(key)}
+    faults = "skipped", "withdrawn", "unpaired", "damaged_lines"
+    lacking = {key.replace("_", " "): about[key] for key in faults if about.get(key)}
     for name, count in (about["splits"] | lacking).items():
         click.echo(f"  {name}: {count:,}")
     for name, camera in about.get("cameras", {}).items():
@@ -83,7 +89,7 @@ def info(folder: Path, as_json: bool) -> None:
 @click.argument("source", type=FOLDER)
 @output_option
 @psf_option
-@click.option("--release", type=click.Choice(["awb", "2026"]), help="Which release of PLD it is.")
+@click.option("--release", type=click.Choice(list(RELEASES)), help="Which release of PLD it is.")
 @click.option("--calibration", type=FOLDER, help="The folder of PLD's lens and homography files.")
 @click.option("--targets", type=FOLDER, help="The pictures shown, if SOURCE has only captures.")
 @click.option(
@@ -92,19 +98,15 @@ def info(folder: Path, as_json: bool) -> None:
     metavar="TOP LEFT HEIGHT WIDTH",
     help="Where a shown picture lies in an upright, full-size reconstruction.",
 )
-@click.option(
-    "--angle", type=click.FloatRange(-45, 45), default=0, help="Degrees to turn it first."
-)
+@click.option("--angle", type=Between(-45, 45), default=0, help="Degrees to turn it first.")
 @click.option("--upside-down", is_flag=True, help="Reconstructions need half a turn.")
 @click.option("--mask", type=int, metavar="LABEL", help="Of several masks, the one to take.")
 @pixel_options
 @json_option
 def import_(
-    source: Path, output: Path, pixels: "PixelSettings", as_json: bool, **options: Any
+    source: Path, output: Path, pixels: PixelSettings, as_json: bool, **options: Any
 ) -> None:
     """Convert a DLMD, PLD or LenslessPiCam folder, or a local Hugging Face copy."""
-    from unlens.datasets.importing import ImportOptions, import_dataset
-
     with progress_bar("Importing") as progress:
         result = import_dataset(source, output, ImportOptions(pixels, **options), progress)
     if as_json:
@@ -118,16 +120,11 @@ def import_(
 @dataset.command()
 @dataset_argument
 @output_option
-@click.option(
-    "--format", "layout", type=click.Choice(["pld", "huggingface", "webdataset"]), required=True
-)
+@click.option("--format", "layout", type=click.Choice(list(LAYOUTS)), required=True)
 @click.option("--camera", metavar="NAME", help="The lensless camera, if not the first.")
 @json_option
 def export(folder: Path, output: Path, layout: str, camera: str | None, as_json: bool) -> None:
     """Write the processed, aligned pairs for another project's loader."""
-    from unlens.datasets.exporting import export_dataset
-    from unlens.datasets.store import Dataset
-
     with progress_bar("Exporting") as progress:
         samples = export_dataset(Dataset(folder), output, layout, camera, progress)
     if as_json:

@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 from unlens.arrays import Image, describe
+from unlens.commands.batch import refuse_overwriting
 from unlens.commands.options import (
     FILE,
     FOLDER,
@@ -23,7 +24,7 @@ from unlens.imaging.folders import list_images, list_photos
 from unlens.imaging.pixels import PixelSettings
 from unlens.imaging.psf import read_psf
 from unlens.imaging.resize import downsampled
-from unlens.imaging.write import encode_npy, encode_png
+from unlens.imaging.write import as_counts, encode_npy, encode_png
 from unlens.optics.analysis import Analysis, analyse_all
 from unlens.optics.designs import KINDS, make_design
 from unlens.optics.designs.lenslets import RandomLenslets
@@ -172,7 +173,7 @@ def psf(
         if path.suffix.lower() == ".npy":
             write_atomically(path, encode_npy(image))
         else:
-            write_atomically(path, encode_png(np.rint(image / image.max() * 65535).astype("u2")))
+            write_atomically(path, encode_png(as_counts(image / image.max())))
         written.append({"file": path, "shape": shape, "distance_mm": placed.distance_mm})
         if not as_json:
             click.echo(f"Wrote {path}: {describe(shape)}, of a point at {source_mm:g} mm.")
@@ -210,8 +211,7 @@ def analyze(
             subjects.append((name, found))
             continue
         for path in list_images([Path(name)]):
-            if output and output.exists() and output.samefile(path):
-                raise InputError(f"{path}: The plots would be written over this PSF.")
+            refuse_overwriting([path], [output] if output else [])
             subjects.append((str(path), read_psf(path, **pixels.model_dump())))
     with progress_bar("Reading photos") as progress:
         scenes = photo_scenes(list_photos(photos), progress) if photos else drawn_scenes()

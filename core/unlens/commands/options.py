@@ -76,27 +76,24 @@ def print_json(result: object) -> None:
 
 
 def choice_options(command: Command) -> Command:
-    """Add the options that choose a reconstructor. The command gets `choice` and `pixels`."""
-
-    @psf_option
-    @model_option
-    @click.option("--method", type=click.Choice(METHODS), help="A method that needs no training.")
-    @click.option(
-        "--iterations", type=click.IntRange(min=1), metavar="N", help="For such a method."
+    """Add the options that `Choice` takes."""
+    options = (
+        psf_option,
+        model_option,
+        click.option(
+            "--method", type=click.Choice(METHODS), help="A method that needs no training."
+        ),
+        click.option(
+            "--iterations", type=click.IntRange(min=1), metavar="N", help="For such a method."
+        ),
+        click.option(
+            "--strength",
+            type=Between(1e-6, 1e6),
+            metavar="X",
+            help="Above 1, wiener, refined and admm smooth more.",
+        ),
+        pixel_options,
     )
-    @click.option(
-        "--strength",
-        type=Between(1e-6, 1e6),
-        metavar="X",
-        help="Above 1, wiener, refined and admm smooth more.",
-    )
-    @pixel_options
-    @functools.wraps(command)
-    def with_choice(**given: Any) -> None:
-        from unlens.commands.choice import Choice
-
-        names = "psf", "model", "method", "iterations", "strength"
-        wanted = {name: given.pop(name) for name in names}
-        command(choice=Choice(**wanted, pixels=given["pixels"]), **given)
-
-    return with_choice
+    for option in reversed(options):
+        command = option(command)
+    return command

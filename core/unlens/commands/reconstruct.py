@@ -1,15 +1,13 @@
 """`unlens reconstruct`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from unlens.commands.options import PATH, Between, choice_options, json_option, output_option
 
 if TYPE_CHECKING:
-    from unlens.commands.choice import Choice
-    from unlens.imaging.pixels import PixelSettings
     from unlens.progress import Progress
 
 _MANY_CLIPPED = 0.1
@@ -30,21 +28,20 @@ _MANY_CLIPPED = 0.1
 def reconstruct(
     inputs: tuple[Path, ...],
     output: Path,
-    choice: "Choice",
-    pixels: "PixelSettings",
     file_format: str | None,
     gamma: float | None,
     as_json: bool,
+    **wanted: Any,
 ) -> None:
     """Turn captures into pictures. Each INPUT is a file or a folder of them."""
     from unlens.commands.batch import convert_all, output_format, plan_outputs
+    from unlens.commands.choice import Choice
     from unlens.imaging.folders import list_images
     from unlens.imaging.raw import clipped_share
-    from unlens.imaging.read import read_measurement
     from unlens.imaging.write import encode_npy, encode_png
 
     def convert(source: Path, progress: "Progress") -> bytes:
-        measurement = read_measurement(source, pixels, choice.remembered)
+        measurement = choice.read(source)
         if (clipped := clipped_share(measurement)) > _MANY_CLIPPED:
             advice = "Shorten the exposure: the picture will be poor."
             click.echo(f"Warning: {source}: {clipped:.0%} of it is saturated. {advice}", err=True)
@@ -53,7 +50,8 @@ def reconstruct(
             return encode_npy(picture)
         return encode_png(view.render(picture, measurement))
 
+    choice = Choice(**wanted)
     view = choice.view.model_copy(update={"gamma": gamma} if gamma else {})
     file_format = output_format(file_format, output)
     plan = plan_outputs(list_images(inputs), output, file_format, choice.files)
-    convert_all(plan, convert, "Reconstructing", as_json)
+    convert_all(plan, convert, "Reconstructing", choice.frame_pixels, as_json)

@@ -1,5 +1,6 @@
 """`unlens refocus`: one capture, reconstructed at several depths."""
 
+import math
 from pathlib import Path
 
 import click
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 
 from unlens.arrays import Floats, Image, Picture8, describe, shape_of
+from unlens.commands.batch import refuse_overwriting
 from unlens.commands.options import (
     FILE,
     FOLDER,
@@ -22,13 +24,14 @@ from unlens.imaging.folders import list_images
 from unlens.imaging.pixels import PixelSettings
 from unlens.imaging.psf import psf_at, read_psf
 from unlens.imaging.read import read_measurement
-from unlens.imaging.sheet import contact_sheet
+from unlens.imaging.sheet import wrapped_sheet
 from unlens.imaging.view import View, white_point
 from unlens.imaging.write import encode_npy, encode_png
 from unlens.optics.depth import FocalStack, all_in_focus
 from unlens.optics.volume import separate_planes
 from unlens.progress import Progress, progress_bar
 from unlens.recon.methods import METHODS, build_method
+from unlens.threads import in_threads_reporting
 
 MAX_VOXELS = 60_000_000
 _SHEET_COLUMNS = 4
@@ -82,41 +85,44 @@ def refocus(
     """
     measurement = read_measurement(capture, pixels)
     paths = [path for path in list_images([*psfs, *more_psfs]) if not path.samefile(capture)]
-    measured = []
-    for path in paths:
-        with naming(path):
-            measured.append(psf_at(read_psf(path, **pixels.model_dump()), shape_of(measurement)))
-    stack = FocalStack(measured)
-    positions = np.linspace(0, len(stack) - 1, planes or len(stack)).round(6).tolist()
-    if len(positions) * measurement[..., 0].size > MAX_VOXELS:
+    shape, count = shape_of(measurement), planes or len(paths)
+    if max(count, len(paths)) * math.prod(shape) > MAX_VOXELS:
         raise InputError(
-            f"{len(positions)} planes of {describe(stack.shape)} are more than "
+            f"{max(count, len(paths))} planes of {describe(shape)} are more than "
             f"{MAX_VOXELS // 10**6} million pixels in all.",
-            hint="Use --downsample, or fewer --planes.",
+            hint="Use --downsample, or fewer PSFs or --planes.",
         )
+    names = [*(f"plane-{index:03}" for index in range(count)), "all-in-focus", "depth"]
+    files, sheet = [output / f"{name}.{file_type}" for name in names], output / "sheet.png"
+    stale = list(output.glob(f"plane-[0-9][0-9][0-9].{file_type}"))  # of a longer, earlier stack
+    refuse_overwriting([capture, *paths], [*files, *stale, sheet])
+
+    def read(path: Path) -> Image:
+        with naming(path):
+            return psf_at(read_psf(path, **pixels.model_dump()), shape)
+
+    stack = FocalStack([read(path) for path in paths])
+    positions = np.linspace(0, len(stack) - 1, count).round(6).tolist()
     with progress_bar("Refocusing") as progress:
         pictures = _solve(measurement, stack, positions, method, iterations, strength, progress)
     merged, depth = all_in_focus(pictures)
     if method == "volume":
         merged = np.sum(pictures, axis=0)
 
-    names = [f"plane-{index:03}" for index in range(len(pictures))]
     shown = _render(pictures, merged, depth / np.float32(len(pictures) - 1))
     arrays = [*pictures, merged, depth * np.float32(positions[1])]
-    files = [output / f"{name}.{file_type}" for name in (*names, "all-in-focus", "depth")]
-    for stale in output.glob(f"plane-[0-9][0-9][0-9].{file_type}"):  # of a longer, earlier stack
-        stale.unlink()
+    for path in stale:
+        path.unlink()
     for path, picture, array in zip(files, shown, arrays, strict=True):
         write_atomically(path, encode_png(picture) if file_type == "png" else encode_npy(array))
     titles = [_title(paths, position) for position in positions]
-    _write_sheet(
-        output / "sheet.png", shown, [*titles, "All in focus", "Depth: blue first, red last"]
-    )
+    titles += ["All in focus", "Depth: blue first, red last"]
+    write_atomically(sheet, encode_png(wrapped_sheet(shown, titles, _SHEET_COLUMNS)))
     if as_json:
         listed = [{"file": f, "position": p} for f, p in zip(files, positions, strict=False)]
         print_json({"psfs": paths, "planes": listed, "all_in_focus": files[-2], "depth": files[-1]})
     else:
-        click.echo(f"Wrote {len(pictures)} planes in {output}. Start with {output / 'sheet.png'}.")
+        click.echo(f"Wrote {len(pictures)} planes in {output}. Start with {sheet}.")
 
 
 def _solve(
@@ -130,16 +136,12 @@ def _solve(
 ) -> list[Image]:
     if method == "volume":
         return separate_planes(measurement, [*map(stack.psf, positions)], iterations, progress)
-    pictures: list[Image] = []
 
-    def report(done: float, total: float) -> None:
-        progress(len(pictures) + done / total, len(positions))
+    def solve(position: float, report: Progress) -> Image:
+        return build_method(method, stack.psf(position), iterations, strength, report)(measurement)
 
-    for position in positions:
-        report(0, 1)
-        solver = build_method(method, stack.psf(position), iterations, strength, report)
-        pictures.append(solver(measurement))
-    return pictures
+    # A plane has a set-up of its own, which takes as much memory again as solving it.
+    return list(in_threads_reporting(solve, positions, progress, 2 * math.prod(stack.shape)))
 
 
 def _render(pictures: list[Image], merged: Image, depth: Floats) -> list[Picture8]:
@@ -155,9 +157,3 @@ def _render(pictures: list[Image], merged: Image, depth: Floats) -> list[Picture
 def _title(paths: list[Path], position: float) -> str:
     before, part = paths[int(position)], position % 1
     return f"{before.name} + {part:.2f}" if part else before.name
-
-
-def _write_sheet(path: Path, pictures: list[Picture8], titles: list[str]) -> None:
-    rows = [slice(at, at + _SHEET_COLUMNS) for at in range(0, len(pictures), _SHEET_COLUMNS)]
-    sheet = contact_sheet([pictures[row] for row in rows], [titles[row] for row in rows])
-    write_atomically(path, encode_png(sheet))

@@ -41,31 +41,32 @@ def simulate(
 
     Each photo fills the frame, cut to fit if its shape differs.
     """
+    import math
     import os
 
     import numpy as np
 
     from unlens.commands.batch import convert_all, output_format, plan_outputs
     from unlens.frame import Frame
-    from unlens.imaging.folders import PHOTO_SUFFIXES, list_images
+    from unlens.imaging.folders import PHOTO_SUFFIXES, list_images, plain_name
     from unlens.imaging.forward import Convolution, add_shot_noise
     from unlens.imaging.psf import read_psf
     from unlens.imaging.read import read_photo
     from unlens.imaging.resize import cover
-    from unlens.imaging.write import encode_frame, encode_npy
+    from unlens.imaging.write import as_counts, encode_frame, encode_npy
 
     def convert(source: Path, _: "Progress") -> bytes:
         photo = np.divide(read_photo(source), 255, dtype=np.float32)
         measurement = camera(cover(photo, camera.shape))
         if snr is not None:
             # A photo's noise depends on its name alone, not on which others are simulated with it.
-            entropy = None if seed is None else [seed, *os.fsencode(source.stem)]
+            entropy = None if seed is None else [seed, *os.fsencode(plain_name(source.stem))]
             measurement = add_shot_noise(measurement, snr, np.random.default_rng(entropy))
         if file_format == "npy":
             return encode_npy(measurement)
-        return encode_frame(Frame(np.rint(measurement.clip(0, 1) * 65535).astype(np.uint16), 16))
+        return encode_frame(Frame(as_counts(measurement), 16))
 
     file_format = output_format(file_format, output)
     camera = Convolution(read_psf(psf, downsample=downsample))
     plan = plan_outputs(list_images(photos, PHOTO_SUFFIXES), output, file_format, [psf])
-    convert_all(plan, convert, "Simulating", as_json)
+    convert_all(plan, convert, "Simulating", math.prod(camera.shape), as_json)

@@ -12,20 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tifffile
-from numpy.typing import NDArray
 
 from unlens.arrays import Image
-from unlens.datasets.folders import PLD_NUMBERS, PLD_PAIRS, SPLIT_LIST
+from unlens.datasets.folders import PLD_NUMBERS, PLD_PAIRS
 from unlens.datasets.index import Entry
 from unlens.datasets.manifest import SPLITS, Split
 from unlens.datasets.pairs import Pair
 from unlens.datasets.processed import ProcessedPairs
+from unlens.datasets.splits import SPLIT_LIST
 from unlens.datasets.store import Dataset
-from unlens.datasets.threads import in_threads
 from unlens.errors import InputError
 from unlens.imaging.psf import psf_at, read_psf
-from unlens.imaging.write import encode_npy, encode_png
+from unlens.imaging.write import as_counts, encode_npy, encode_png
 from unlens.progress import Progress, ignore_progress
+from unlens.threads import in_threads
 
 SHARD_SAMPLES = 500
 _ROW_GROUP = 20
@@ -53,7 +53,8 @@ def export_dataset(
         raise InputError(f"{folder}: The folder is not empty.", hint="Name a new one.")
     if not (count := len(dataset.index.ids())):
         raise InputError(f"{dataset.folder}: The dataset has no samples.")
-    partial = folder.resolve().with_name(f".{secrets.token_hex(6)}.partial")
+    folder = folder.resolve()
+    partial = folder.with_name(f".{secrets.token_hex(6)}.partial")
     partial.mkdir(parents=True)
     try:
         LAYOUTS[layout](dataset, partial, camera, progress)
@@ -94,7 +95,7 @@ def _as_huggingface(dataset: Dataset, folder: Path, camera: str | None, progress
 
     def encode(entry: Entry, pair: Pair) -> Row:
         images = {"lensless": pair.measurement, "lensed": pair.target}
-        cells = {name: {"bytes": encode_png(_counts(i, np.uint16))} for name, i in images.items()}
+        cells = {name: {"bytes": encode_png(as_counts(i))} for name, i in images.items()}
         return {"id": entry.id, "source": entry.source, **cells}
 
     image = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
@@ -163,13 +164,9 @@ def _shards(pairs: ProcessedPairs, encode: Encoder, progress: Progress) -> Itera
             yield Shard(split, number, len(starts), islice(rows, size))
 
 
-def _counts(image: Image, dtype: type[np.integer]) -> NDArray[Any]:
-    return np.asarray(np.rint(image.clip(0, 1) * np.iinfo(dtype).max), dtype)
-
-
 def _write_tiff(path: Path, image: Image, dtype: type[np.integer] = np.uint8) -> None:
     path.parent.mkdir(exist_ok=True)
-    tifffile.imwrite(path, _counts(image, dtype), photometric="rgb")
+    tifffile.imwrite(path, as_counts(image, dtype), photometric="rgb")
 
 
 def _write_psf(pairs: ProcessedPairs, path: Path) -> None:

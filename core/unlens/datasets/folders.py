@@ -1,15 +1,15 @@
 """Datasets that are folders of pictures, as DLMD, PLD and LenslessPiCam publish them."""
 
-import csv
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from unlens.datasets.index import AMBIENT
 from unlens.datasets.listing import LENSED, LENSLESS, File, Item, Listing
-from unlens.datasets.manifest import SPLITS, Split
+from unlens.datasets.manifest import SPLITS
+from unlens.datasets.splits import listed_splits, published_splits
 from unlens.errors import InputError
-from unlens.imaging.folders import PHOTO_SUFFIXES, images_in, natural_order
+from unlens.imaging.folders import PHOTO_SUFFIXES, images_in, natural_order, plain_name
 
 PLD_PAIRS = {
     "rml": ("4x_rml", "4x_undistorted_GT2RML"),
@@ -26,12 +26,10 @@ FOLDER_PAIRS = (
     ("diffuser", "undistorted_GT2DC"),
 )
 """The folder of measurements and the folder of targets, in each published layout."""
-SPLIT_LIST = "dataset_{}.csv"
 
 _PLD_NAME = re.compile(r".*img_(\d+)_cam_\d")
 _DLMD_NAME = re.compile(r"im\d+")
 _AMBIENT_PREFIX = "black_background"
-_PLD_TEST, _PLD_VALIDATION, _DLMD_LAST_TEST = 1000, 4000, 1001
 
 
 def list_folders(folder: Path) -> Listing | None:
@@ -52,7 +50,8 @@ def _list_pair(root: Path, only: str | None = None) -> Listing | None:
         folders = {LENSLESS: root / measurements, LENSED: root / targets}
         if only in (None, measurements) and all(path.is_dir() for path in folders.values()):
             listing = pair_by_id(folders, root)
-            if psf := find_psf(root, "rml" if "rml" in measurements else "diffuser"):
+            listing.camera = measurements.removeprefix("4x_") if "GT2" in targets else None
+            if psf := find_psf(root, listing.camera or "diffuser"):
                 listing.psfs[LENSLESS] = psf
             return listing
     return None
@@ -77,7 +76,7 @@ def pair_by_id(folders: Mapping[str, Path], root: Path) -> Listing:
         origin = "PLD"
     elif all(map(_DLMD_NAME.fullmatch, names)):
         origin = "DLMD"
-    splits = _listed_splits(root) or _published_splits(origin, names)
+    splits = listed_splits(root, names, _id_of) or published_splits(origin, names)
     items = []
     for name in names:
         paired: dict[str, File] = {stream: paths[name] for stream, paths in found.items()}
@@ -97,35 +96,20 @@ def find_psf(root: Path, pld_camera: str = "diffuser") -> Path | None:
             if "psf" in path.name and pld_name in path.name:
                 return path
     homes = [root, root.parent] if root.name in SPLITS else [root]
-    plain = (home / f"psf.{kind}" for home in homes for kind in ("tiff", "tif", "png", "npy"))
-    return next(filter(Path.is_file, plain), None)
+    found = [{path.name.lower(): path for path in home.glob("[pP][sS][fF].*")} for home in homes]
+    plain = (files.get(f"psf.{kind}") for files in found for kind in ("tiff", "tif", "png", "npy"))
+    return next(filter(None, plain), None)
 
 
 def _by_id(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in images_in(folder, PHOTO_SUFFIXES | {".dng"}):
-        pld_name = _PLD_NAME.fullmatch(path.stem)
-        name = pld_name[1] if pld_name else path.stem
+        name = _id_of(path.stem)
         if files.setdefault(name, path) != path:
             raise InputError(f"{path}: It has the same id as {files[name].name}. Remove one.")
     return files
 
 
-def _listed_splits(root: Path) -> dict[str, Split]:
-    """DLMD's lists name each picture as in im65.jpg.tiff."""
-    splits: dict[str, Split] = {}
-    for split in SPLITS:
-        if (path := root / SPLIT_LIST.format(split)).is_file():
-            lines = path.read_text("utf-8-sig", errors="replace").splitlines()
-            splits |= {row[0].strip().partition(".")[0]: split for row in csv.reader(lines) if row}
-    return splits
-
-
-def _published_splits(origin: str, names: list[str]) -> dict[str, Split]:
-    """The papers' splits, by id. A small sample of a dataset is left whole."""
-    if origin == "PLD" and int(names[-1]) >= _PLD_TEST + _PLD_VALIDATION:
-        held_out = (name for name in names if int(name) < _PLD_TEST + _PLD_VALIDATION)
-        return {name: "test" if int(name) < _PLD_TEST else "validation" for name in held_out}
-    if origin == "DLMD" and len(names) > 2 * _DLMD_LAST_TEST:
-        return {name: "test" for name in names if int(name[2:]) <= _DLMD_LAST_TEST}
-    return {}
+def _id_of(stem: str) -> str:
+    """PLD names a sample differently in each folder."""
+    return pld_name[1] if (pld_name := _PLD_NAME.fullmatch(stem)) else plain_name(stem)

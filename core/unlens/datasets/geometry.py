@@ -12,12 +12,17 @@ from pydantic import AfterValidator, PositiveInt
 from unlens.arrays import Shape, describe
 from unlens.errors import InputError
 from unlens.formats import Record
+from unlens.imaging.decode import check_size
 from unlens.imaging.resize import same_frame
 from unlens.imaging.view import Crop, View
 
 Points = NDArray[np.floating[Any]]
 Row = tuple[float, float, float]
-Size = tuple[PositiveInt, PositiveInt]
+
+
+def _within_limit(shape: Shape) -> Shape:
+    check_size(shape)
+    return shape
 
 
 def _invertible(matrix: tuple[Row, Row, Row]) -> tuple[Row, Row, Row]:
@@ -27,6 +32,7 @@ def _invertible(matrix: tuple[Row, Row, Row]) -> tuple[Row, Row, Row]:
 
 
 Matrix = Annotated[tuple[Row, Row, Row], AfterValidator(_invertible)]
+Size = Annotated[tuple[PositiveInt, PositiveInt], AfterValidator(_within_limit)]
 
 
 def as_matrix(array: ArrayLike) -> Any:

@@ -8,14 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from unlens.datasets.folders import find_psf
-from unlens.datasets.index import AMBIENT
+from unlens.datasets.index import AMBIENT, MAX_ID
 from unlens.datasets.listing import LENSED, LENSLESS, File, Item, Listing, Packed
 from unlens.datasets.manifest import SPLITS, Split
-from unlens.errors import InputError
+from unlens.errors import InputError, MissingExtraError
+from unlens.imaging.folders import plain_name
 
 _COLUMNS = {"lensless": LENSLESS, "lensed": LENSED, "ambient": LENSLESS + AMBIENT}
+_LABELS = "id", "mask_label"
 _PLACES = "*", "*/*", "*/*/*", "snapshots/*/data/*", "default/*/*/*"
 _DEFAULT_TEST_SHARE = 0.15
+_MAX_GROUP_BYTES = 4 << 30
 
 
 def list_tables(folder: Path) -> Listing | None:
@@ -40,11 +43,11 @@ def _list(folder: Path, tables: list[Path]) -> Listing:
                     for column, stream in _COLUMNS.items()
                     if column in columns
                 }
-                name = str(small.get("id", len(items)))
+                name = plain_name(str(small.get("id", len(items))))
                 items.append(Item(name, files, split, small.get("mask_label")))
     if not items:
         raise InputError(f"{folder}: The dataset is empty.")
-    if all(item.split in (None, "train") for item in items):
+    if all(item.split == "train" for item in items):
         # The Hub calls a dataset's only split train. LenslessPiCam then tests on its first part.
         tests = int(_DEFAULT_TEST_SHARE * len(items))
         items = [i._replace(split="test" if n < tests else "train") for n, i in enumerate(items)]
@@ -52,9 +55,10 @@ def _list(folder: Path, tables: list[Path]) -> Listing:
     return Listing("Hugging Face", items, psfs={LENSLESS: psf} if psf else {})
 
 
-def _split_of(table: Path) -> Split | None:
-    words = [table.parent.name, *re.split(r"[-_.]", table.stem)]
-    return next((split for split in reversed(SPLITS) if split in words), None)
+def _split_of(table: Path) -> Split:
+    words = [table.parent.name.lower(), *re.split(r"[-_.]", table.stem.lower())]
+    words = ["validation" if word in ("val", "valid", "dev") else word for word in words]
+    return next((split for split in reversed(SPLITS) if split in words), "train")
 
 
 def _rows(table: Path) -> Iterator[tuple[int, int, dict[str, Any], list[str]]]:
@@ -63,13 +67,18 @@ def _rows(table: Path) -> Iterator[tuple[int, int, dict[str, Any], list[str]]]:
 
     if table.suffix == ".parquet":
         file = pyarrow.parquet.ParquetFile(table)
-        columns = file.schema_arrow.names
-        wanted = [name for name in ("id", "mask_label") if name in columns]
-        parts = (file.read_row_group(n, wanted) for n in range(file.num_row_groups))
+        columns, groups = file.schema_arrow.names, range(file.num_row_groups)
+        largest = max((file.metadata.row_group(n).total_byte_size for n in groups), default=0)
+        if file.metadata.num_rows > MAX_ID + 1 or largest > _MAX_GROUP_BYTES:
+            raise InputError(
+                f"{table}: It is past the limit of {MAX_ID + 1:,} rows, or of "
+                f"{_MAX_GROUP_BYTES >> 30} GiB in one row group."
+            )
+        parts = [file.read_row_group(n, [c for c in _LABELS if c in columns]) for n in groups]
     else:
         whole = _part(table, 0)
         columns = whole.column_names
-        parts = (whole.select([c for c in ("id", "mask_label") if c in columns]) for _ in [0])
+        parts = [whole.select([c for c in _LABELS if c in columns])]
     if not {"lensless", "lensed"} <= set(columns):
         raise InputError(
             f"{table}: It has no columns lensless and lensed, but {', '.join(columns)}."
@@ -105,14 +114,11 @@ def _read(table: Path, part: int, column: str, row: int) -> bytes:
 def _reading(table: Path) -> Iterator[None]:
     try:
         import pyarrow
-    except ModuleNotFoundError:
-        raise InputError(
-            "Hugging Face datasets need pyarrow.",
-            hint="In the unlens folder, run: pip install '.[host]'",
-        ) from None
+    except ModuleNotFoundError as error:
+        raise MissingExtraError("A Hugging Face dataset", "host", error) from error
     try:
         yield
-    except pyarrow.ArrowException as error:
+    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{table}: The file is damaged.", hint="If it is only a few lines long: git lfs pull"
         ) from error

@@ -20,7 +20,7 @@ from unlens.datasets.geometry import (
     project,
     rescaled_view,
 )
-from unlens.datasets.index import MAX_ID, Entry
+from unlens.datasets.index import Entry
 from unlens.datasets.layouts import list_published
 from unlens.datasets.listing import (
     DLMD_SHAPE,
@@ -34,17 +34,20 @@ from unlens.datasets.listing import (
     frame_of,
 )
 from unlens.datasets.manifest import CALIBRATION, Manifest, Stream
-from unlens.datasets.store import is_dataset, psf_stem
+from unlens.datasets.store import Dataset, is_dataset, psf_stem
 from unlens.datasets.targets import TargetMaker
-from unlens.datasets.threads import in_threads
 from unlens.datasets.writer import DatasetWriter, create_dataset
 from unlens.errors import InputError, naming
 from unlens.frame import Frame
+from unlens.imaging.folders import plain_name
 from unlens.imaging.pixels import AS_STORED, PixelSettings
+from unlens.imaging.psf import read_psf
 from unlens.imaging.read import read_photo
 from unlens.imaging.resize import resize, same_frame
 from unlens.imaging.view import View
+from unlens.imaging.write import encode_npy
 from unlens.progress import Progress, ignore_progress
+from unlens.threads import in_threads
 
 _TRUTHS = LENSED, pld.TRUTH
 
@@ -72,8 +75,7 @@ def import_dataset(
     manifest = _manifest(source, listing, items, options)
     if not is_dataset(folder):
         psfs = listing.psfs | ({manifest.lensless[0]: options.psf} if options.psf else {})
-        files = {f"{CALIBRATION}/{psf_stem(n)}{p.suffix}": p.read_bytes() for n, p in psfs.items()}
-        create_dataset(folder, manifest, files)
+        create_dataset(folder, manifest, dict(_psf_file(*psf, options) for psf in psfs.items()))
     with DatasetWriter(folder, durable=False) as dataset:
         if dataset.manifest != manifest:
             raise InputError(f"{folder}: Another dataset is here.", hint="Name a new folder.")
@@ -91,9 +93,7 @@ def import_dataset(
             else:
                 dataset.append(entry, frames)
 
-        missing = [
-            pair for pair in zip(_ids(items), items, strict=True) if pair[0] not in dataset.index
-        ]
+        missing = _missing(items, dataset)
         dataset.sweep(sample for sample, _ in missing)
         for _ in in_threads(convert, missing, progress):
             pass
@@ -123,11 +123,33 @@ def _list(source: Path, options: ImportOptions) -> Listing:
         raise
 
 
+def _psf_file(camera: str, path: Path, options: ImportOptions) -> tuple[str, bytes]:
+    """Options that its file cannot state are applied now, since no later reader gets them."""
+    name, pixels = f"{CALIBRATION}/{psf_stem(camera)}", options.pixels
+    if pixels.bayer or pixels.channels:
+        psf = read_psf(path, bayer=pixels.bayer, channels=pixels.channels)
+        return f"{name}.npy", encode_npy(psf)
+    with naming(path):
+        return name + path.suffix, bytes_of(path)
+
+
+def _missing(items: list[Item], dataset: Dataset) -> list[tuple[int, Item]]:
+    """Ids by position shift when the source gains a file, which would repeat some and miss some."""
+    numbered = list(zip(_ids(items), items, strict=True))
+    for sample, item in numbered:
+        if sample in dataset.index and plain_name(dataset.index[sample].source) != item.name:
+            raise InputError(
+                f"{dataset.folder}: The source has gained or lost files since it was imported.",
+                hint="Name a new folder.",
+            )
+    return [(sample, item) for sample, item in numbered if sample not in dataset.index]
+
+
 def _ids(items: list[Item]) -> list[int]:
     """The numbers in the files' names, where those tell them apart."""
     numbers = [re.fullmatch(r"\D*(\d{1,7})", item.name) for item in items]
     ids = [int(number[1]) for number in numbers if number]
-    return ids if len(set(ids)) == len(items) and max(ids) <= MAX_ID else list(range(len(items)))
+    return ids if len(set(ids)) == len(items) else list(range(len(items)))
 
 
 def _read(name: str, file: File, options: ImportOptions) -> Frame:

@@ -3,6 +3,7 @@
 import json
 import re
 from array import array
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,11 +11,12 @@ import numpy as np
 from pydantic import Field
 
 from unlens.datasets.manifest import SPLITS, Split
-from unlens.errors import InputError, naming
+from unlens.errors import InputError, blaming_the_file, naming
 from unlens.formats import Record, parse
 
 INDEX = "metadata.jsonl"
 MAX_ID = 9_999_999
+MAX_LINE_BYTES = 1 << 20
 AMBIENT = ".ambient"
 """After a camera's name: its frame of the dark monitor."""
 
@@ -53,30 +55,50 @@ def json_line(record: dict[str, Any]) -> bytes:
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 
+def _entry_in(line: bytes) -> Entry:
+    with blaming_the_file("The line is damaged"):
+        return parse(Entry, json.loads(line.decode("utf-8-sig")))
+
+
+def _start_of(line: bytes) -> re.Match[bytes] | None:
+    """A line that an editor or a script saved in its own way is read whole, and written anew."""
+    if line.endswith(b"\n") and (start := _START.match(line)):
+        return start
+    try:
+        return _START.match(json_line(_entry_in(line).model_dump()))
+    except InputError:
+        return None
+
+
 class Index:
     """Where each id's line is: ten bytes of memory a sample."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.length = 0
+        self.lacks_line_break = False
         self.damaged_lines: list[int] = []
         self._lines = 0
         self._offsets, self._statuses, self._splits = array("q"), bytearray(), bytearray()
         self.refresh()
 
     def refresh(self) -> None:
-        """Take in new lines. One without its line break was torn by a crash, and does not count."""
+        """Take in new lines. A last one that a crash tore does not count."""
         if not self.path.exists():
             return
-        with self.path.open("rb") as file:
+        with naming(self.path), self.path.open("rb") as file:
             file.seek(self.length)
-            for line in file:
-                if line.endswith(b"\n"):
-                    self.take(line)
+            for line in iter(partial(file.readline, MAX_LINE_BYTES), b""):
+                if len(line) == MAX_LINE_BYTES:
+                    raise InputError(f"A line is past the limit of {MAX_LINE_BYTES >> 20} MiB.")
+                if not (line.endswith(b"\n") or _start_of(line)):
+                    break
+                self.take(line)
 
     def take(self, line: bytes) -> None:
-        self._lines += 1
-        if start := _START.match(line):
+        self.lacks_line_break = not line.endswith(b"\n")
+        self._lines += not self.lacks_line_break
+        if start := _start_of(line):
             sample = int(start[1])
             if (gap := sample + 1 - len(self._statuses)) > 0:
                 room = bytes(max(gap, 1024))
@@ -108,8 +130,4 @@ class Index:
             raise InputError(f"The dataset has no sample {sample}.")
         with naming(f"{self.path}, sample {sample}"), self.path.open("rb") as file:
             file.seek(self._offsets[sample])
-            try:
-                record = json.loads(file.readline())
-            except ValueError as error:
-                raise InputError(f"The line is damaged ({error}).") from error
-            return parse(Entry, record)
+            return _entry_in(file.readline(MAX_LINE_BYTES))

@@ -8,10 +8,10 @@ from unlens.datasets.layouts import list_published
 from unlens.datasets.listing import Item, frame_of
 from unlens.datasets.manifest import SPLITS
 from unlens.datasets.store import Dataset, is_dataset
-from unlens.datasets.threads import in_threads
 from unlens.errors import InputError
 from unlens.imaging.pixels import AS_STORED
 from unlens.progress import Progress, ignore_progress
+from unlens.threads import in_threads
 
 _SIZED_SAMPLES = 1000
 
@@ -102,6 +102,7 @@ def describe_dataset(folder: Path) -> dict[str, Any]:
         "splits": {split: len(index.ids(split)) for split in SPLITS if manifest.has_splits},
         "skipped": len(index.ids(status="skipped")),
         "withdrawn": len(index.ids(status="withdrawn")),
+        "damaged_lines": len(index.damaged_lines),
         "bytes": size * len(ids) // max(len(sized), 1),
         "cameras": {
             name: stream.model_dump(include=shown) | {"psf": dataset.psf_file(name) is not None}

@@ -42,7 +42,9 @@ def bytes_of(file: File) -> bytes:
 
 def frame_of(file: File, pixels: PixelSettings, remembered: PixelSettings = AS_STORED) -> Frame:
     with naming(file):
-        return decode_frame(bytes_of(file), pixels, remembered, Path(str(file)))
+        return decode_frame(
+            bytes_of(file), pixels, remembered, file if isinstance(file, Path) else None
+        )
 
 
 class Item(NamedTuple):
@@ -58,6 +60,7 @@ class Listing:
     items: list[Item]
     unpaired: tuple[str, ...] = ()
     psfs: dict[str, Path] = field(default_factory=dict)
+    camera: str | None = None
 
     def with_mask(self, mask: int | None) -> list[Item]:
         masks = sorted({item.mask for item in self.items if item.mask is not None})
@@ -75,7 +78,7 @@ class ListedPairs(Pairs):
         self, listing: Listing, split: str, pixels: PixelSettings, remembered: PixelSettings
     ) -> None:
         self._items = [item for item in listing.with_mask(None) if item.split in (None, split)]
-        self._pixels, self._remembered = pixels, remembered
+        self._pixels, self._remembered, self.camera = pixels, remembered, listing.camera
         self.unpaired, self.psf_file = listing.unpaired, listing.psfs.get(LENSLESS)
         if not self._items:
             raise InputError(f"The dataset has no {split} samples.")

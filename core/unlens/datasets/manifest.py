@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    Field,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -46,7 +47,7 @@ class Stream(Record):
 
     role: Literal["lensless", "truth"]
     shape: Size
-    bit_depth: PositiveInt
+    bit_depth: int = Field(ge=1, le=32)
     """1 for floats, which are stored as .npy."""
     black_level: float = 0
     bayer: Bayer | None = None

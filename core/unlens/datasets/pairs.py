@@ -21,6 +21,8 @@ class Pair(NamedTuple):
 class Pairs(ABC):
     """Pairs in id order, each read only when it is asked for."""
 
+    camera: str | None = None
+    """Which lensless camera they are from, where the dataset names it."""
     psf_file: Path | None = None
     view: View = View()
     """How this camera's pictures are turned and cropped for viewing, if the dataset knows."""

@@ -1,6 +1,6 @@
 """The Parallel Lensless Dataset before its targets are aligned, and its calibration files."""
 
-import zipfile
+import io
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +19,9 @@ from unlens.datasets.geometry import (
     rescaling,
 )
 from unlens.datasets.listing import Listing
-from unlens.datasets.torch_file import read_matrix
-from unlens.errors import InputError, naming
+from unlens.datasets.torch_file import MAX_BYTES, read_matrix
+from unlens.errors import InputError, blaming_the_file, naming
+from unlens.files import read_at_most
 from unlens.formats import parse
 from unlens.imaging.view import Crop, View
 
@@ -98,17 +99,15 @@ def read_alignment(
 
 def read_lens(path: Path) -> Lens:
     with naming(path):
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                matrix, coefficients = arrays["camera_matrix"], arrays["dist_coeffs"].ravel()
-            size = SENSOR[::-1]
+        data = read_at_most(path, MAX_BYTES)
+        with blaming_the_file("The file has no camera_matrix and dist_coeffs"):
+            arrays, size = np.load(io.BytesIO(data), allow_pickle=False), SENSOR[::-1]
+            matrix, coefficients = arrays["camera_matrix"], arrays["dist_coeffs"].ravel()
             undistorted = cv2.getOptimalNewCameraMatrix(matrix, coefficients, size, 0, size)[0]
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, cv2.error) as error:
-            raise InputError("The file has no camera_matrix and dist_coeffs.") from error
-        matrices = {
-            "camera_matrix": as_matrix(matrix),
-            "undistorted_matrix": as_matrix(undistorted),
-        }
+            matrices = {
+                "camera_matrix": as_matrix(matrix),
+                "undistorted_matrix": as_matrix(undistorted),
+            }
         return parse(Lens, matrices | {"shape": SENSOR, "coefficients": coefficients.tolist()})
 
 

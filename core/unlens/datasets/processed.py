@@ -8,7 +8,7 @@ import numpy as np
 
 from unlens.arrays import Floats
 from unlens.datasets.geometry import rescaled_view
-from unlens.datasets.index import AMBIENT, Entry
+from unlens.datasets.index import AMBIENT, INDEX, Entry
 from unlens.datasets.manifest import SPLITS, VIEW_CACHE
 from unlens.datasets.pairs import Pair, Pairs
 from unlens.datasets.store import Dataset, shard_of
@@ -27,6 +27,8 @@ _SPARED_BYTES = 10_000_000_000
 
 class ProcessedPairs(Pairs):
     """With `cached`, each pair is kept in half precision once made, while the disk has room."""
+
+    camera: str
 
     def __init__(
         self,
@@ -47,7 +49,8 @@ class ProcessedPairs(Pairs):
         chosen = next((name for name in SPLITS if name == split and manifest.has_splits), None)
         self.ids = dataset.index.ids(chosen)
         if chosen and not self.ids:
-            raise InputError(f"{dataset.folder}: The dataset has no {chosen} samples.")
+            hint = f"Its {INDEX} is damaged, or not UTF-8." if dataset.index.damaged_lines else ""
+            raise InputError(f"{dataset.folder}: The dataset has no {chosen} samples.", hint)
         self._target_of = TargetMaker(stream, truth, self.shape)
         recipe = f"{_PROCESSING} {stream!r} {truth!r} {pixels!r}".encode()
         name = f"{self.camera}-{hashlib.sha256(recipe).hexdigest()[:12]}"

@@ -10,8 +10,9 @@ from typing import Any
 from unlens.datasets.index import INDEX, Entry, Index
 from unlens.datasets.manifest import CALIBRATION, MANIFEST, Manifest
 from unlens.errors import InputError, naming
-from unlens.formats import parse
+from unlens.formats import read_record
 from unlens.frame import Frame
+from unlens.imaging.decode import read_bytes
 from unlens.imaging.pixels import AS_STORED, PixelSettings
 from unlens.imaging.read import decode_frame
 
@@ -39,8 +40,7 @@ class Dataset:
                 hint="`unlens dataset import` converts other layouts.",
             )
         self.folder = folder
-        with naming(folder / MANIFEST):
-            self.manifest = parse(Manifest, (folder / MANIFEST).read_bytes())
+        self.manifest = read_record(Manifest, folder / MANIFEST)
         self.index = Index(folder / INDEX)
 
     def path(self, sample: int, name: str) -> Path:
@@ -49,7 +49,7 @@ class Dataset:
         if camera not in self.manifest.streams or kind not in ("", "ambient"):
             raise InputError(f"The dataset has no camera {name!r}.")
         suffix = self.manifest.streams[camera].suffix
-        return self.folder / camera / shard_of(sample) / f"{sample:06d}{dot}{kind}{suffix}"
+        return self.folder / f"{camera}/{shard_of(sample)}/{sample:06d}{dot}{kind}{suffix}"
 
     def read_bytes(self, entry: Entry, name: str) -> bytes:
         """A frame's file, proven by its checksum to be the one taken for this sample."""
@@ -57,7 +57,7 @@ class Dataset:
         with naming(path):
             if name not in entry.frames:
                 raise InputError(f"Sample {entry.id} has no frame from {name}.")
-            data, stored = path.read_bytes(), entry.frames[name]
+            data, stored = read_bytes(path), entry.frames[name]
             if (len(data), zlib.crc32(data)) != (stored.bytes, stored.crc32):
                 raise InputError(
                     f"This is not the file stored for sample {entry.id}: it is damaged or replaced."
@@ -80,4 +80,5 @@ class Dataset:
         with suppress(FileNotFoundError), (self.folder / EVENTS).open("rb") as file:
             for line in file:
                 with suppress(ValueError):  # torn by a crash
-                    yield json.loads(line)
+                    if isinstance(event := json.loads(line), dict):
+                        yield event

@@ -9,36 +9,33 @@ from typing import Any
 import numpy as np
 
 from unlens.datasets.geometry import Points
-from unlens.errors import InputError, naming
+from unlens.errors import InputError, blaming_the_file, naming
+from unlens.files import read_at_most
+from unlens.imaging.decode import decode
 
-_MAX_BYTES = 1 << 16
+MAX_BYTES = 1 << 16
 _STORAGES = {"torch FloatStorage": "<f4", "torch DoubleStorage": "<f8"}
 
 
 def read_matrix(path: Path) -> Points:
     """From a saved tensor, a saved NumPy array, or a true .npy file."""
     with naming(path):
-        with path.open("rb") as file:
-            data = io.BytesIO(file.read(_MAX_BYTES))
-        try:
-            is_archive = zipfile.is_zipfile(data)
-            data.seek(0)
-            array = _from_archive(data) if is_archive else np.load(data, allow_pickle=False)
+        data = read_at_most(path, MAX_BYTES)
+        with blaming_the_file("The file does not hold one 3×3 matrix"):
+            array = _from_archive(data) if data.startswith(b"PK") else decode(data).pixels
             matrix = np.array(array, float).reshape(3, 3)
-        except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError("The file does not hold one 3×3 matrix.") from error
         if not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix) < 3:
             raise InputError("The matrix is not a homography.")
         return matrix
 
 
-def _from_archive(data: io.BytesIO) -> Any:
-    with zipfile.ZipFile(data) as archive:
+def _from_archive(data: bytes) -> Any:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = {name.partition("/")[2]: name for name in archive.namelist()}
 
         def member(name: str) -> bytes:
             with archive.open(members[name]) as file:
-                return file.read(_MAX_BYTES)
+                return file.read(MAX_BYTES)
 
         # This only lists the pickle's instructions.
         listing = [(op.name, value) for op, value, _ in pickletools.genops(member("data.pkl"))]
@@ -59,11 +56,7 @@ def _numpy_array(listing: list[tuple[str, Any]]) -> Any:
     """Its bytes are pickled as Latin-1 text, just after the flag for column-major order."""
     (dtype,) = [f"<{value}" for _, value in listing if value in ("f4", "f8")]
     length = 9 * np.dtype(dtype).itemsize
-    (place,) = [
-        n
-        for n, (_, v) in enumerate(listing)
-        if isinstance(v, str) and len(v) == length and listing[n][0] == "BINUNICODE"
-    ]
+    (place,) = [n for n, (op, v) in enumerate(listing) if op == "BINUNICODE" and len(v) == length]
     flags = [name for name, _ in listing[:place] if name in ("NEWTRUE", "NEWFALSE")]
     values = np.frombuffer(listing[place][1].encode("latin-1"), dtype).reshape(3, 3)
     return values.T if flags[-1] == "NEWTRUE" else values

@@ -19,6 +19,13 @@ from unlens.frame import Frame
 from unlens.imaging.write import encode_frame, encode_npy
 
 _CLAIM = ".unlens"
+_SYSTEM_FILES = {
+    "lost+found",
+    "System Volume Information",
+    "$RECYCLE.BIN",
+    "Thumbs.db",
+    "desktop.ini",
+}
 
 
 def now() -> str:
@@ -33,7 +40,7 @@ def encode(frame: Frame) -> bytes:
 
 def refuse_occupied(folder: Path) -> None:
     """A fresh drive, or a folder that was only looked at, holds some files of the system's."""
-    others = (path for path in folder.glob("[!.]*") if path.name != "lost+found")
+    others = (path for path in folder.glob("[!.]*") if path.name not in _SYSTEM_FILES)
     if not (folder / _CLAIM).exists() and any(others):
         raise InputError(
             f"{folder}: The folder holds other files.", hint="Name a new or empty folder."
@@ -91,6 +98,7 @@ class DatasetWriter(Dataset):
         lines = [json_line(entry.model_dump(exclude_none=True)) for entry in entries]
         with self._appending, self.index.path.open("ab") as file:
             file.truncate(self.index.length)  # what a crash or a full disk tore
+            lines = [b"\n"] * self.index.lacks_line_break + lines
             file.writelines(lines)
             file.flush()
             if self._durable:

@@ -1,0 +1,67 @@
+"""Which pictures of a published folder are for training, and which are held out."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from unlens.datasets.manifest import SPLITS, Split
+from unlens.errors import InputError, blaming_the_file, naming
+from unlens.files import as_text, read_at_most
+from unlens.imaging.folders import natural_order
+
+SPLIT_LIST = "dataset_{}.csv"
+MAX_LIST_BYTES = 16 << 20
+
+_PLD_TEST, _PLD_VALIDATION, _DLMD_LAST_TEST = 1000, 4000, 1001
+_LONGEST_NAME = 255
+
+
+def listed_splits(root: Path, names: list[str], id_of: Callable[[str], str]) -> dict[str, Split]:
+    """By the lists in `root`. Spreadsheets drop leading zeros, so 007 and 7 are one id here."""
+    files = {path.name.lower(): path for path in root.glob("[dD]*_*.[cC][sS][vV]")}
+    lists = {split: path for split in SPLITS if (path := files.get(SPLIT_LIST.format(split)))}
+    samples = defaultdict(list)
+    for name in names if lists else ():
+        samples[natural_order(name.casefold())].append(name)
+
+    def named_by(cell: str) -> list[str]:
+        """DLMD's lists name each picture as in im65.jpg.tiff."""
+        stem = cell.replace("\\", "/").rpartition("/")[2][:_LONGEST_NAME].casefold()
+        while stem and natural_order(id_of(stem)) not in samples:
+            stem = stem.rpartition(".")[0]
+        return samples.get(natural_order(id_of(stem)), [])
+
+    splits: dict[str, Split] = {}
+    unmatched = None
+    for split, path in lists.items():
+        with naming(path), blaming_the_file():
+            cells = list(_first_cells(as_text(read_at_most(path, MAX_LIST_BYTES))))
+        found = {name: split for cell in cells for name in named_by(cell)}
+        splits |= found
+        if cells and not found:
+            unmatched = path
+    if unmatched and len(splits) < len(names):  # the rest would be trained on
+        raise InputError(
+            f"{unmatched}: It names none of the pictures here.",
+            hint=f"Start each row with a name such as {names[0]}, or remove the list.",
+        )
+    return splits
+
+
+def published_splits(origin: str, names: list[str]) -> dict[str, Split]:
+    """The papers' splits, by id. A small sample of a dataset is left whole."""
+    numbers = list(filter(str.isdecimal, names))
+    if origin == "PLD" and int(numbers[-1]) >= _PLD_TEST + _PLD_VALIDATION:
+        held_out = (name for name in numbers if int(name) < _PLD_TEST + _PLD_VALIDATION)
+        return {name: "test" if int(name) < _PLD_TEST else "validation" for name in held_out}
+    if origin == "DLMD" and len(names) > 2 * _DLMD_LAST_TEST:
+        return {name: "test" for name in names if int(name[2:]) <= _DLMD_LAST_TEST}
+    return {}
+
+
+def _first_cells(text: str) -> Iterator[str]:
+    delimiter = next((mark for mark in "\t;" if mark in text), ",")
+    for row in csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True):
+        if cell := next(filter(None, map(str.strip, row)), None):
+            yield cell
