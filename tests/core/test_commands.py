@@ -157,3 +157,17 @@ def test_evaluate_scores_what_reconstruct_writes(run, folder):
 def test_bench_times_the_headline_paths(run):
     results = json.loads(run("bench --seconds 0 --json").stdout)["results"]
     assert {"dlmd, 270×480", "wiener, 135×240"} < {result["name"] for result in results}
+
+
+def test_refocus_never_clears_away_its_own_psfs(run, folder):
+    for name in "plane-000.png", "plane-007.png":
+        (folder / "set" / name).write_bytes((folder / "psf.png").read_bytes())
+    assert "This is an input" in run("refocus set/diffuser/im0.png set -o set").stderr
+    assert (folder / "set/plane-007.png").exists()
+
+
+def test_any_psf_is_scored_with_the_datasets_own_psf(run, folder):
+    (folder / "psf.png").rename(folder / "set/PSF.PNG")
+    assert (
+        json.loads(run("evaluate set --model any-psf --protocol plain --json").stdout)["psnr"] > 20
+    )

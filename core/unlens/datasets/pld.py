@@ -1,6 +1,5 @@
 """The Parallel Lensless Dataset before its targets are aligned, and its calibration files."""
 
-import io
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,10 +18,11 @@ from unlens.datasets.geometry import (
     rescaling,
 )
 from unlens.datasets.listing import Listing
-from unlens.datasets.torch_file import MAX_BYTES, read_matrix
+from unlens.datasets.torch_file import MAX_BYTES, read_matrix, unzipped
 from unlens.errors import InputError, blaming_the_file, naming
 from unlens.files import read_at_most
 from unlens.formats import parse
+from unlens.imaging.decode import decode_npy
 from unlens.imaging.view import Crop, View
 
 SENSOR, VIEW = (1200, 1920), (300, 480)
@@ -101,8 +101,9 @@ def read_lens(path: Path) -> Lens:
     with naming(path):
         data = read_at_most(path, MAX_BYTES)
         with blaming_the_file("The file has no camera_matrix and dist_coeffs"):
-            arrays, size = np.load(io.BytesIO(data), allow_pickle=False), SENSOR[::-1]
-            matrix, coefficients = arrays["camera_matrix"], arrays["dist_coeffs"].ravel()
+            members, size = unzipped(data), SENSOR[::-1]
+            matrix = decode_npy(members["camera_matrix.npy"])
+            coefficients = decode_npy(members["dist_coeffs.npy"]).ravel()
             undistorted = cv2.getOptimalNewCameraMatrix(matrix, coefficients, size, 0, size)[0]
             matrices = {
                 "camera_matrix": as_matrix(matrix),

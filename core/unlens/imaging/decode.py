@@ -49,7 +49,7 @@ def read_bytes(path: Path) -> bytes:
 def decode(data: bytes) -> Decoded:
     with blaming_the_file():
         if data.startswith(_NPY):
-            return _decode_npy(data)
+            return Decoded(decode_npy(data))
         if data.startswith(_TIFF):
             return _decode_tiff(data)
         if data.startswith(_PNG):
@@ -102,7 +102,7 @@ def _grey_or_rgb(data: bytes, kind: str) -> NDArray[np.uint8]:
     return np.asarray(image if image.mode == "L" else image.convert("RGB"))
 
 
-def _decode_npy(data: bytes) -> Decoded:
+def decode_npy(data: bytes) -> NDArray[Any]:
     file = io.BytesIO(data)
     npy = np.lib.format
     read_header = (
@@ -110,7 +110,7 @@ def _decode_npy(data: bytes) -> Decoded:
     )
     shape, _, dtype = read_header(file)
     _check_array(shape, dtype)
-    return Decoded(np.load(io.BytesIO(data), allow_pickle=False))
+    return np.asarray(np.load(io.BytesIO(data), allow_pickle=False))
 
 
 def _check_array(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
