@@ -39,7 +39,7 @@ def write_pairs(folder, names):
         ("007.png\ncafé.png\nshot.2.png\n", "utf-8"),
         ("File;Score\r\n\r\n7;1,5\r\nCafe\u0301;2\r\nshot.2;3", "utf-8-sig"),
         ("\tlensed\\007.png\t1\r\n\tcafé\t1\r\n\tshot.2.jpg.tiff\t1\r\n", "utf-16"),
-        ('Held out\n"007", 1\n café ,2\n"shot.2",3\nabsent,4\n', "utf-8"),
+        ('Held out\n"007",R&amp;D\n café ,2\n"shot.2",3\nabsent,4\n', "utf-8"),
     ],
 )
 def test_a_split_list_holds_the_same_pictures_out_however_it_was_saved(tmp_path, text, encoding):

@@ -86,7 +86,8 @@ def evaluate(
         about = {"protocol": protocol_name, "reconstructor": choice.name, "count": len(scores)}
         print_json(about | means | {"pairs": scores, "unpaired": pairs.unpaired})
         return
-    click.echo(f"{choice.name} on {len(scores)} pairs of {dataset}")
+    camera = f", camera {pairs.camera}" if pairs.camera else ""
+    click.echo(f"{choice.name} on {len(scores)} pairs of {dataset}{camera}")
     click.echo(f"PSNR {means['psnr']:.2f} dB ({protocol_name})")
     click.echo(f"SSIM {means['ssim']:.3f} ({protocol_name})")
     if lpips:

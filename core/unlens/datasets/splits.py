@@ -2,7 +2,7 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from unlens.datasets.manifest import SPLITS, Split
@@ -36,10 +36,10 @@ def listed_splits(root: Path, names: list[str], id_of: Callable[[str], str]) -> 
     unmatched = None
     for split, path in lists.items():
         with naming(path), blaming_the_file():
-            cells = list(_first_cells(as_text(read_at_most(path, MAX_LIST_BYTES))))
-        found = {name: split for cell in cells for name in named_by(cell)}
-        splits |= found
-        if cells and not found:
+            rows = [*map(_first_cells, as_text(read_at_most(path, MAX_LIST_BYTES)).splitlines())]
+        found = [name for row in rows for name in next(filter(None, map(named_by, row)), [])]
+        splits |= dict.fromkeys(found, split)
+        if any(rows) and not found:
             unmatched = path
     if unmatched and len(splits) < len(names):  # the rest would be trained on
         raise InputError(
@@ -60,8 +60,8 @@ def published_splits(origin: str, names: list[str]) -> dict[str, Split]:
     return {}
 
 
-def _first_cells(text: str) -> Iterator[str]:
-    delimiter = next((mark for mark in "\t;" if mark in text), ",")
-    for row in csv.reader(text.splitlines(), delimiter=delimiter, skipinitialspace=True):
-        if cell := next(filter(None, map(str.strip, row)), None):
-            yield cell
+def _first_cells(line: str) -> list[str]:
+    """With commas, semicolons or tabs between the cells: the shortest reading first."""
+    rows = (next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for mark in ",;\t")
+    cells = {next(filter(None, map(str.strip, row)), "") for row in rows}
+    return sorted(cells - {""}, key=len)
