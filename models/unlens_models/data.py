@@ -10,10 +10,10 @@ from torch import Tensor
 
 from unlens.arrays import Shape, describe, shape_of
 from unlens.datasets import Pairs
-from unlens.datasets.threads import in_threads
 from unlens.errors import InputError
 from unlens.imaging.resize import resize, same_frame
 from unlens.progress import Progress
+from unlens.threads import in_threads
 from unlens_models.tensors import from_image
 
 MAX_VALIDATION_PAIRS = 200

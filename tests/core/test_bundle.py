@@ -1,6 +1,7 @@
 """Bundles: the built-in ones, and damaged ones."""
 
 import json
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -61,6 +62,7 @@ def _edit_manifest(members, **changes):
         (lambda members: members.update({"manifest.json": b"{"}), "JSON"),
         (lambda members: _edit_manifest(members, format_version=2), "newer"),
         (lambda members: _edit_manifest(members, shape=[10**6, 10**6]), "shape"),
+        (lambda members: _edit_manifest(members, working_shape=[8192, 8192]), "larger"),
     ],
 )
 def test_a_damaged_bundle_is_refused_with_the_cause(tmp_path, damage, cause):
@@ -72,6 +74,19 @@ def test_a_damaged_bundle_is_refused_with_the_cause(tmp_path, damage, cause):
             archive.writestr(name, data)
     with pytest.raises(InputError, match=f"model.unlens: .*{cause}"):
         unlens.load_model(tmp_path / "model.unlens")
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_member_that_understates_its_size_is_not_unpacked(tmp_path, method):
+    with zipfile.ZipFile(path := tmp_path / "model.unlens", "w", method) as archive:
+        archive.writestr("manifest.json", bytes(20_000_000))
+        archive.getinfo("manifest.json").file_size = 100
+    tracemalloc.start()
+    with pytest.raises(InputError):
+        Bundle.read(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5_000_000
 
 
 @given(st.floats(0, 0.999), st.booleans())

@@ -57,7 +57,7 @@ class Bundle:
             try:
                 with zipfile.ZipFile(path) as archive:
                     manifest = _read_manifest(archive)
-                    bundle = cls.pack(manifest, {n: archive.read(n) for n in manifest.sha256})
+                    bundle = cls.pack(manifest, {n: _member(archive, n) for n in manifest.sha256})
             except KeyError as error:
                 raise InputError(f"The bundle is incomplete. {error.args[0]}.") from error
             except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
@@ -95,4 +95,13 @@ def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
     if archive.getinfo(_MANIFEST).file_size > _MAX_MANIFEST_BYTES:
         raise InputError("The bundle's manifest is too large.")
     with naming(_MANIFEST):
-        return parse(Manifest, archive.read(_MANIFEST))
+        return parse(Manifest, _member(archive, _MANIFEST))
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more than its stated size. Only deflate can be stopped there."""
+    stated = archive.getinfo(name)
+    if stated.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{name} is packed with another method than deflate.")
+    with archive.open(stated) as member:
+        return member.read(stated.file_size)

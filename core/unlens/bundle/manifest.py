@@ -4,6 +4,7 @@ Its stages run in order over named arrays of 1 × channels × height × width. T
 `measurement` and must leave `picture`.
 """
 
+from math import prod
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
@@ -100,7 +101,9 @@ class Manifest(Versioned):
     sha256: dict[str, str] = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _crop_is_inside_the_frame(self) -> Self:
+    def _all_is_inside_the_frame(self) -> Self:
         if self.shape:
+            if prod(self.working_shape) > prod(self.shape):
+                raise ValueError("working_shape is larger than shape")
             self.view.check_inside(self.shape)
         return self

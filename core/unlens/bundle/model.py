@@ -1,7 +1,5 @@
 """A bundle, ready to reconstruct."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from math import prod
 from os import PathLike
 
@@ -10,13 +8,14 @@ import numpy as np
 from unlens.arrays import Image, Shape, describe, shape_of
 from unlens.bundle import stages
 from unlens.bundle.archive import Bundle, find_bundle
-from unlens.errors import InputError, UnlensError, naming
+from unlens.errors import InputError, blaming_the_file, naming
 from unlens.imaging.psf import as_image, as_psf
 from unlens.imaging.resize import fit_within, resize, same_frame, shrink_kernel
 from unlens.imaging.write import encode_npy
 from unlens.recon.base import checked
 
 PSF_FILE, SAMPLE_INPUT, SAMPLE_OUTPUT = "psf.npy", "sample/input.npy", "sample/output.npy"
+_FAULT = "The model cannot run here"
 _SAMPLE_STEP = 5
 _SAMPLE_TOLERANCE = 0.01
 
@@ -36,7 +35,7 @@ class Model:
 
     def __init__(self, bundle: Bundle, psf: Image | None = None) -> None:
         self.bundle, self.manifest, self.view = bundle, bundle.manifest, bundle.manifest.view
-        with _blaming_the_bundle():
+        with blaming_the_file(_FAULT):
             if self.manifest.shape is None:
                 self.psf: Image | None = as_psf(bundle.array(PSF_FILE) if psf is None else psf)
                 self.shape: Shape = shape_of(self.psf)
@@ -58,7 +57,7 @@ class Model:
         self.check_fits(shape_of(measurement))
         working = checked(resize(measurement, self.working_shape), self.working_shape)
         values = {"measurement": stages.as_batch(working)}
-        with _blaming_the_bundle():
+        with blaming_the_file(_FAULT):
             for stage in self._stages:
                 values |= stage(values)
             if not np.isfinite(values["picture"]).all():
@@ -81,7 +80,7 @@ class Model:
     def verify(self) -> None:
         """Check that the bundle gives the same answer here as where it was made."""
         model = self if self.manifest.shape else Model(self.bundle)  # with the sample's own PSF
-        with _blaming_the_bundle():
+        with blaming_the_file(_FAULT):
             expected = self.bundle.array(SAMPLE_OUTPUT)
             error = np.abs(model._answer(self.bundle.array(SAMPLE_INPUT)) - expected).mean()
         if not error <= _SAMPLE_TOLERANCE * max(np.abs(expected).mean(), 0.1):
@@ -89,14 +88,3 @@ class Model:
 
     def _answer(self, coarse: Image) -> Image:
         return self(resize(coarse, self.working_shape))[::_SAMPLE_STEP, ::_SAMPLE_STEP]
-
-
-@contextmanager
-def _blaming_the_bundle() -> Iterator[None]:
-    """ONNX Runtime's errors share no base class, and a malformed stage can fail in any way."""
-    try:
-        yield
-    except UnlensError:
-        raise
-    except Exception as error:
-        raise InputError(f"The model cannot run here ({str(error).strip()[:400]}).") from error

@@ -10,6 +10,8 @@ from unlens.imaging import fourier
 from unlens.imaging.psf import as_image, as_psf
 from unlens.imaging.resize import cover
 
+_DRAWS_AT_ONCE = 1 << 20
+
 
 class Convolution:
     """Blur by the PSF, then crop to the sensor. Scene, PSF and measurement have one shape."""
@@ -48,12 +50,15 @@ class Convolution:
 
 def add_shot_noise(measurement: Image, snr_db: float, rng: np.random.Generator) -> Image:
     """Count photons, as many as make the signal's mean square `snr_db` above the noise's."""
-    light = np.maximum(measurement, 0, dtype=np.float64)
+    light: Image = np.maximum(measurement, 0, dtype=np.float32)
     if not light.any():
-        return light.astype(np.float32)
-    photons_at_full_scale = 10 ** (snr_db / 10) * light.mean() / np.mean(light**2)
-    photons = rng.poisson(light * photons_at_full_scale)
-    return np.asarray(photons / photons_at_full_scale, np.float32)
+        return light
+    sums = light.sum(dtype=np.float64), cv2.norm(light.ravel(), cv2.NORM_L2SQR)
+    photons_at_full_scale = 10 ** (snr_db / 10) * sums[0] / sums[1]
+    for band in np.array_split(light, 1 + light.size // _DRAWS_AT_ONCE):
+        photons = rng.poisson(band.astype(np.float64) * photons_at_full_scale)
+        band[:] = photons / photons_at_full_scale
+    return light
 
 
 def simulate(

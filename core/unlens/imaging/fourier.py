@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from unlens.arrays import Floats, Shape, shape_of
+from unlens.arrays import Floats, Shape
 
 
 def padded_shape(shape: Shape) -> Shape:
@@ -48,8 +48,9 @@ def multiply(packed: Floats, by: Floats, out: Floats | None = None) -> Floats:
 
 
 def conjugate(packed: Floats) -> Floats:
-    impulse = on_grid(np.ones((1, 1), np.float32), shape_of(packed))
-    conjugated: Floats = cv2.mulSpectrums(spectrum(impulse), packed, 0, conjB=True)
+    conjugated = packed.copy()
+    for _, imaginary in _parts(conjugated):
+        imaginary *= -1
     return conjugated
 
 
@@ -68,8 +69,11 @@ def transfer_function(kernel: Floats, grid: Shape) -> Floats:
 
 def power(packed: Floats) -> Floats:
     """|F|², laid out so that plain multiplication scales a packed spectrum by it."""
-    # Multiplying by 1 + i copies each real part into its imaginary slot.
-    return multiply(cv2.mulSpectrums(packed, packed, 0, conjB=True), np.ones_like(packed))
+    squares = np.square(packed)
+    for real, imaginary in _parts(squares):
+        real += imaginary
+        imaginary[:] = real
+    return squares
 
 
 def frequencies(grid: Shape) -> tuple[Floats, Floats]:
@@ -79,6 +83,12 @@ def frequencies(grid: Shape) -> tuple[Floats, Floats]:
     vertical[:] = np.abs(np.fft.fftfreq(height))[:, None]
     vertical[:, _real_columns(width)] = (_packed_index(height) / height)[:, None]
     return vertical, np.broadcast_to((_packed_index(width) / width).astype(np.float32), grid)
+
+
+def _parts(packed: Floats) -> list[tuple[Floats, Floats]]:
+    """Views of the real and imaginary parts: across the rows, and down each real column."""
+    runs = [packed, *(packed[:, column] for column in _real_columns(packed.shape[1]))]
+    return [(run[..., 1:-1:2], run[..., 2::2]) for run in runs]
 
 
 def _packed_index(length: int) -> NDArray[Any]:

@@ -7,8 +7,9 @@ convolution. How much of the field the scene fills and how well the camera fits 
 unknown, so each measurement weighs a few guesses at both by their likelihood.
 """
 
+from collections.abc import Iterator
 from itertools import product
-from math import sqrt
+from math import prod, sqrt
 
 import cv2
 import numpy as np
@@ -105,43 +106,47 @@ def _solve_all(transfers: list[Floats], band: Shape) -> dict[str, Floats]:
     count, cases = band[0] * band[1], (len(transfers), len(_FIELDS))
     variances = np.empty((*cases, count), np.float32)
     analysis, synthesis = np.empty((2, *cases, count, count), np.float32)
-    for case in np.ndindex(cases):
-        seen, crossed = _covariances(transfers[case[0]], band, _FIELDS[case[1]])
-        # The measurement's independent modes, and the scene that each of them implies.
-        noise, level = _noise_shape(band)[:, None], np.trace(seen) / (4 * count)
-        strengths, modes = np.linalg.eigh(seen / (level * noise * noise.T))
-        variances[case], analysis[case] = np.maximum(strengths, 0), modes / noise
-        synthesis[case] = (modes / noise).T @ crossed / level
+    noise = _noise_shape(band)[:, None]
+    for psf, transfer in enumerate(transfers):
+        for field, (seen, crossed) in enumerate(_covariances(transfer, band)):
+            # The measurement's independent modes, and the scene that each of them implies.
+            level = np.trace(seen) / (4 * count)
+            strengths, modes = np.linalg.eigh(seen / (level * noise * noise.T))
+            variances[psf, field], analysis[psf, field] = np.maximum(strengths, 0), modes / noise
+            synthesis[psf, field] = (modes / noise).T @ crossed / level
     return {"variances": variances, "analysis": analysis, "synthesis": synthesis}
 
 
-def _covariances(
-    transfer: Floats, band: Shape, field: tuple[float, int, float]
-) -> NDArray[np.float64]:
-    """Of the measurement's cosines with themselves, and with the scene's."""
+def _covariances(transfer: Floats, band: Shape) -> Iterator[tuple[NDArray[np.float64], Floats]]:
+    """For each field: of the measurement's cosines with themselves, and with the scene's."""
     sensor, grid = _model_sizes(band)
-    vertical, horizontal = fourier.frequencies(grid)
-    resolved = np.flatnonzero(np.maximum(vertical, horizontal) < 0.33)
-    cycles = np.hypot(vertical, horizontal).ravel()[resolved] * sqrt(sensor[0] * sensor[1])
+    (down, vertical), (across, horizontal) = map(_waves, grid)
+    cycles = np.hypot(vertical[:, None], horizontal) * sqrt(sensor[0] * sensor[1])
     prior = (cycles**2 + 9) ** -0.9
-    prior[0] += prior.sum() / 2  # light is positive, so the mean level is large
+    prior[0, 0] = 2 * prior[0, 0] + prior.sum()  # light is positive, so the mean level is large
+    amplitudes = np.sqrt(prior, dtype=np.float32)
 
-    # How much each cosine, of the measurement and of the scene, draws on each of the prior's waves.
-    count, envelope = band[0] * band[1], _envelope(sensor, grid, *field)
-    loadings, adjoint = np.empty((2, count, len(resolved)), np.float32), fourier.conjugate(transfer)
+    # What each cosine weighs in the scene: one of the measurement's, and one of the scene's own.
+    adjoint, weights = fourier.conjugate(transfer), np.empty((2, prod(band), *grid), np.float32)
     for index, (row, column) in enumerate(product(*map(cosines, sensor, band))):
-        pattern = fourier.on_grid(np.outer(row, column), grid)
-        seen_by = fourier.plane_from(fourier.multiply(fourier.spectrum(pattern), adjoint))
-        for side, plane in enumerate((seen_by, pattern)):
-            loadings[side, index] = fourier.spectrum(plane * envelope).take(resolved)
-    loadings *= np.sqrt(prior)
+        weights[1, index] = pattern = fourier.on_grid(np.outer(row, column), grid)
+        weights[0, index] = fourier.plane_from(fourier.multiply(fourier.spectrum(pattern), adjoint))
 
-    # The smallest variances need double precision. Blocks keep its memory small.
-    covariances = np.zeros((2, count, count))
-    for block in np.array_split(loadings, 8, axis=2):
-        precise = block.astype(np.float64)
-        covariances += precise[0] @ precise.transpose(0, 2, 1)
-    return covariances
+    loadings = np.empty((2, prod(band), prior.size), np.float32)
+    for field in _FIELDS:
+        envelope = _envelope(sensor, grid, *field)
+        for place in np.ndindex(loadings.shape[:2]):
+            loadings[place] = (down @ (weights[place] * envelope) @ across.T * amplitudes).ravel()
+        precise = loadings[0].astype(np.float64)  # the smallest variances need it
+        yield precise @ precise.T, loadings[0] @ loadings[1].T
+
+
+def _waves(size: int) -> tuple[Floats, NDArray[np.float64]]:
+    """The cosine and sine waves that a side resolves, at equal energy, and their frequencies."""
+    frequencies = np.fft.fftfreq(size)
+    frequencies = frequencies[np.abs(frequencies) < 0.33]
+    waves = np.cos(2 * np.pi * np.outer(frequencies, np.arange(size)) - np.pi / 4)
+    return waves.astype(np.float32), frequencies
 
 
 def _envelope(sensor: Shape, grid: Shape, half_width: float, edge: int, beyond: float) -> Floats:

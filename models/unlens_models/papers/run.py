@@ -7,10 +7,10 @@ import torch
 
 from unlens.arrays import Shape, shape_of
 from unlens.datasets.geometry import rescaled_view
-from unlens.datasets.threads import in_threads
 from unlens.errors import InputError
 from unlens.imaging.psf import psf_at
 from unlens.imaging.resize import fit_within
+from unlens.threads import in_threads
 from unlens_models.budget import Budget
 from unlens_models.data import read_pair, split_for_validation
 from unlens_models.papers.models import build_model
