@@ -1,7 +1,6 @@
 """YAML that people type: plans, settings and recipes. Every complaint names its line."""
 
 import difflib
-import json
 import re
 from collections.abc import Callable, Sequence
 from itertools import count
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from unlens.errors import InputError, naming
+from unlens.files import as_text, read_at_most
 from unlens.formats import RecordT
 
 MAX_BYTES = 64 * 1024
@@ -47,14 +47,7 @@ def read_yaml(
 
 
 def read_text(path: Path) -> str:
-    """A small typed file: UTF-8, or the UTF-16 that PowerShell writes."""
-    with path.open("rb") as file:
-        data = _within_limit(file.read(MAX_BYTES + 1))
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line}: This is not UTF-8 text.", "Save it as UTF-8.") from None
+    return as_text(read_at_most(path, MAX_BYTES))
 
 
 def parse_yaml(
@@ -85,7 +78,8 @@ class _Document:
     """Scalars stay text, for their field to read: YAML would make 010 eight, and `no` false."""
 
     def __init__(self, text: str) -> None:
-        _within_limit(text.encode(errors="replace"))
+        if len(text.encode(errors="replace")) > MAX_BYTES:
+            raise InputError(f"The text is longer than the limit of {MAX_BYTES >> 10} KiB.")
         self.thousands: dict[Place, str] = {}
         self._lines: dict[Place, int] = {}
         self._counter = count()
@@ -137,12 +131,6 @@ class _Document:
     def _child(self, place: Place, start: yaml.Node, node: yaml.Node) -> object:
         self._lines[place] = start.start_mark.line + 1
         return self._read(node, place)
-
-
-def _within_limit(data: bytes) -> bytes:
-    if len(data) > MAX_BYTES:
-        raise InputError(f"The file is larger than the limit of {MAX_BYTES >> 10} KiB.")
-    return data
 
 
 def _without_blanks(values: Any) -> Any:

@@ -1,12 +1,12 @@
 """The running device: a camera, the live pipeline, the gallery and their settings."""
 
 import math
+import threading
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-import cv2
 import numpy as np
 
 from unlens.errors import InputError, UnlensError
@@ -27,6 +27,7 @@ from unlens_device.jobs import Job, Jobs
 from unlens_device.live.developer import Look, Optics
 from unlens_device.live.fit import MISFIT
 from unlens_device.live.pipeline import LivePipeline
+from unlens_device.live.sizing import spare_two_cores
 from unlens_device.models.follower import ModelFollower
 from unlens_device.models.service import managing_models
 from unlens_device.settings import Settings, SettingsFile
@@ -44,8 +45,7 @@ class Appliance:
     def __init__(
         self, state: Path, given: Given, *, kiosk: bool = False, gallery: Path | None = None
     ) -> None:
-        # Work split over cores that the camera and the viewers also need only waits for them.
-        cv2.setNumThreads(max(cv2.getNumberOfCPUs() - 2, 1))
+        spare_two_cores()
         self.state, self.always_kiosk = state, kiosk
         self._settings = SettingsFile(state / "settings.yaml")
         self.equipment = Equipment(given, CalibrationStore(state / "calibration"))
@@ -65,7 +65,8 @@ class Appliance:
             for part in owning(self.state), managing_models(self), self.worker, self.live:
                 running.enter_context(part)
             running.callback(self.jobs.stop)
-            self.gallery.sweep()
+            # Ten thousand shots on an SD card must not hold up the first picture.
+            threading.Thread(target=self.gallery.sweep, name="sweep", daemon=True).start()
             self._running = running.pop_all()
         return self
 

@@ -29,7 +29,11 @@ if TYPE_CHECKING:
 
 CommandT = TypeVar("CommandT", bound=Callable[..., None])
 
-_M_ARENA_MAX = -8
+_MALLOC_SETTINGS = {
+    -8: 1,  # M_ARENA_MAX: or each of the server's threads keeps a heap, and none of them shrinks
+    -3: 4 << 20,  # M_MMAP_THRESHOLD: a still's large arrays go back to the system at once
+    -1: 16 << 20,  # M_TRIM_THRESHOLD: a live frame's small ones do not
+}
 DEFAULT_PORT = 8000
 PORT = click.IntRange(0, 65535)
 
@@ -63,8 +67,8 @@ def _camera_spec(context: click.Context, option: click.Parameter, spec: str | No
 
 def _prepare_to_serve() -> None:
     if platform.libc_ver()[0] == "glibc":
-        # Or the server's many threads each keep a heap of their own, and none of them shrinks.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        for setting in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(*setting)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("unlens_device").setLevel(logging.INFO)
 

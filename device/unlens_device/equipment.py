@@ -2,21 +2,26 @@
 
 import threading
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from unlens.arrays import Image, describe, shape_of
 from unlens.bundle import Model, load_model
 from unlens.bundle.archive import Bundle, find_bundle
 from unlens.errors import CameraError, InputError, UnlensError, naming
+from unlens.imaging.decode import read_bytes
 from unlens.imaging.pixels import AS_STORED, PixelSettings
-from unlens.imaging.psf import read_psf
 from unlens.imaging.resize import same_frame
 from unlens.imaging.view import View
-from unlens_device.calibration.store import Calibration, CalibrationStore, fit_psf
+from unlens_device.calibration.store import (
+    Calibration,
+    CalibrationStore,
+    decode_camera_psf,
+    fit_psf,
+)
 from unlens_device.cameras import find_cameras, open_camera
 from unlens_device.cameras.base import Camera, SensorMode
-from unlens_device.live.developer import Optics, scaled_view
+from unlens_device.live.developer import BUILT_IN_ANY_PSF, Optics, scaled_view
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,11 @@ class Given:
     model: str | None = None
     pixels: PixelSettings = AS_STORED
     still_model: str | None = None
+
+
+def _read_psf(path: Path, pixels: PixelSettings) -> Image:
+    with naming(path):
+        return decode_camera_psf(read_bytes(path), pixels)
 
 
 def _camera_model(name: str | None) -> Model | None:
@@ -46,12 +56,14 @@ class Equipment:
     def __init__(self, given: Given, calibrations: CalibrationStore) -> None:
         self.given, self._calibrations = given, calibrations
         self.spec: str | None = None
-        self._psfs = [read_psf(path, bayer=given.pixels.bayer) for path in given.psfs]
+        self._psfs = [_read_psf(path, given.pixels) for path in given.psfs]
         self._psf = self._psfs[len(self._psfs) // 2] if self._psfs else None
         self._model, self._still_model = map(_camera_model, (given.model, given.still_model))
         if given.still_model and not self._still_model:
             raise InputError(f"{given.still_model}: A still model must be trained for this camera.")
-        self._any_psf = given.model if given.model and not self._model else Optics.any_psf
+        self._any_psf = BUILT_IN_ANY_PSF
+        if given.model and not self._model:
+            self._any_psf = partial(load_model, given.model)
         self._outdated: list[Model | None] = []
         self._given_for: SensorMode | None = None
         self._simulated: SensorMode | None = None

@@ -1,5 +1,7 @@
 """Failures particular to a running device. The HTTP API gives each its own status."""
 
+import errno
+
 from unlens.errors import UnlensError
 
 
@@ -13,3 +15,7 @@ class NotFoundError(UnlensError):
 
 class StorageError(UnlensError):
     """The disk is too full to save more."""
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)

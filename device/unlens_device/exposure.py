@@ -2,9 +2,10 @@
 
 import math
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from unlens.arrays import Floats
 from unlens.frame import Frame
 from unlens_device.cameras.base import Camera, Exposure
 
@@ -21,30 +22,37 @@ _MOST_LIVE_GAIN = 8.0
 _METERED_PIXELS = 20_000
 
 
-def _levels(frame: Frame, every_pixel: bool = False) -> Floats:
-    """Pixel values from 0 at black to 1 at full scale."""
+def _tally(frame: Frame, every_pixel: bool) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Each level, and how many pixels have it. A large frame is neither copied nor sorted."""
     # An odd step visits all four colours of a Bayer mosaic.
     step = 1 if every_pixel else math.isqrt(frame.pixels.size // _METERED_PIXELS) | 1
-    counts = frame.pixels[::step, ::step].astype(np.float32).ravel()
-    return (counts - np.float32(frame.black_level)) / np.float32(
-        frame.full_scale - frame.black_level
-    )
+    counts = frame.pixels[::step, ::step]
+    size = max(frame.full_scale, int(counts.max())) + 1
+    tally = cv2.calcHist([counts.reshape(len(counts), -1)], [0], None, [size], [0, size])
+    levels = (np.arange(size) - frame.black_level) / (frame.full_scale - frame.black_level)
+    return levels, tally.ravel().astype(np.int64)
 
 
 def brightness(frame: Frame, quantile: float = QUANTILE) -> float:
     """The level below which that share of the pixels lies. At 1, a few hot pixels are ignored."""
-    levels = _levels(frame, every_pixel=quantile == 1)
-    rank = int(levels.size * min(quantile, 1 - 1e-5))
-    return float(np.partition(levels, rank)[rank])
+    levels, tally = _tally(frame, every_pixel=quantile == 1)
+    rank = int(tally.sum() * min(quantile, 1 - 1e-5))
+    return float(levels[np.searchsorted(tally.cumsum(), rank, "right")])
+
+
+def mean_level(frame: Frame) -> float:
+    """From 0 at black to 1 at full scale."""
+    counts = float(frame.pixels[::3].mean(dtype=np.float64))
+    return (counts - frame.black_level) / (frame.full_scale - frame.black_level)
 
 
 def saturated_share(frame: Frame) -> float:
-    return float(np.mean(_levels(frame, every_pixel=True) >= SATURATED))
+    return np.count_nonzero(frame.pixels >= int(SATURATED * frame.full_scale)) / frame.pixels.size
 
 
 def histogram(frame: Frame, bins: int = 64, *, every_pixel: bool = False) -> list[int]:
-    counts, _ = np.histogram(_levels(frame, every_pixel).clip(0, 1), bins, range=(0, 1))
-    return list(map(int, counts))
+    levels, tally = _tally(frame, every_pixel)
+    return list(map(int, np.histogram(levels.clip(0, 1), bins, (0, 1), weights=tally)[0]))
 
 
 def exposure_of(frame: Frame) -> Exposure:

@@ -98,8 +98,8 @@ class Job:
         since = self._rate_since
         if self.state != "running" or since is None or self.done <= since[1]:
             return None
-        rate = (self.done - since[1]) / (time.monotonic() - since[0])
-        return round((self.total - self.done) / rate, 1)
+        each_s = (time.monotonic() - since[0]) / (self.done - since[1])
+        return round((self.total - self.done) * each_s, 1)
 
 
 class Jobs:

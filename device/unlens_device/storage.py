@@ -1,13 +1,13 @@
 """The device's disk: room on it, who owns the state folder, and files of arrays."""
 
 import shutil
-import sys
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from unlens.arrays import Image
 from unlens.errors import InputError, naming
@@ -16,7 +16,7 @@ from unlens.formats import Record, RecordT, parse
 from unlens_device.errors import BusyError, StorageError
 
 RESERVE_BYTES = 200 * 10**6
-"""Shots leave this much free, so that settings, calibrations and the system can still write."""
+"""Shots and datasets leave this much free, so that settings and the system can still write."""
 
 
 def free_bytes(folder: Path) -> int:
@@ -36,19 +36,18 @@ def require_room(folder: Path) -> None:
 def owning(state: Path) -> Iterator[None]:
     """Keep a second unlens out of this state folder. The lock ends with the process."""
     state.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with (state / "lock").open("a") as lock:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise BusyError(
-                    f"Another unlens is using {state}.",
-                    hint="Stop it (the service: sudo systemctl stop unlens), or give another "
-                    "--state.",
-                ) from None
+    lock = FileLock(state / "lock", timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BusyError(
+            f"Another unlens is using {state}.",
+            hint="Stop it (the service: sudo systemctl stop unlens), or give another --state.",
+        ) from None
+    try:
         yield
+    finally:
+        lock.release()
 
 
 def save_arrays(path: Path, record: Record, **arrays: Image | None) -> None:

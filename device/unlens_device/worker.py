@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 
 from unlens.errors import CameraError, UnlensError
 from unlens.frame import Frame
-from unlens_device.cameras.base import Camera, Exposure, SensorMode
+from unlens_device.cameras.base import SETTLING_FRAMES, Camera, Exposure, SensorMode
 from unlens_device.errors import BusyError
 from unlens_device.exposure import FIRST_GUESS, QUANTILE, TIMEOUT_S, next_live_exposure
 from unlens_device.latest import Latest
@@ -21,8 +21,6 @@ T = TypeVar("T")
 
 REOPEN_INTERVAL_S = 0.5
 METERING_INTERVAL_S = 0.1
-# A Pi sensor may need this many frames before a new exposure shows.
-_FRAMES_PER_CALL = 12
 
 
 class CameraWorker:
@@ -124,7 +122,7 @@ class CameraWorker:
             self._lent.release()
 
     def _longest_call_s(self) -> float:
-        return TIMEOUT_S + _FRAMES_PER_CALL * self.exposure.exposure_us / 1e6
+        return TIMEOUT_S + SETTLING_FRAMES * self.exposure.exposure_us / 1e6
 
     def _ask(self, request: Callable[[], T], extra_s: float = 10) -> T:
         answer: Future[T] = Future()

@@ -1,8 +1,5 @@
 """Another unlens device, used as a camera over its HTTP API."""
 
-import hashlib
-import ipaddress
-import re
 import ssl
 import time
 from dataclasses import replace
@@ -14,10 +11,13 @@ from unlens.errors import CameraError, InputError
 from unlens.formats import parse
 from unlens.frame import Frame
 from unlens.imaging.read import decode_frame
-from unlens_device.cameras.base import Camera, Exposure, SensorMode
+from unlens_device.cameras.base import SETTLING_FRAMES, Camera, Exposure, SensorMode
+from unlens_device.exposure import TIMEOUT_S, exposure_of
+from unlens_device.setup_code import same_code
+from unlens_device.web.access import is_loopback
+from unlens_device.web.tls import fingerprint_of
 
 _CONNECT_S, _TRANSFER_S = 5.0, 30.0
-_FRAMES_PER_CHANGE = 12  # that a Pi's sensor may need before a new exposure shows
 
 
 class RemoteCamera(Camera):
@@ -44,17 +44,14 @@ class RemoteCamera(Camera):
             raise
 
     def configure(self, wanted: Exposure) -> Exposure:
-        shortest_us, longest_us = self.exposure_range_us
-        self._exposure = Exposure(
-            exposure_us=min(max(wanted.exposure_us, shortest_us), longest_us),
-            gain=min(wanted.gain, self.max_gain),
-        )
-        return self._exposure
+        """Only a frame tells what the sensor makes of it: a Module 3's least gain is 1.12."""
+        self._exposure = self.within_range(wanted)
+        return exposure_of(self.capture(TIMEOUT_S))
 
     def capture(self, timeout_s: float) -> Frame:
         # The device exposes after it is asked. Its clock is not ours, so this is all that is known.
         asked_ns = time.monotonic_ns()
-        wait_s = timeout_s + _TRANSFER_S + _FRAMES_PER_CHANGE * self._exposure.exposure_us / 1e6
+        wait_s = timeout_s + _TRANSFER_S + SETTLING_FRAMES * self._exposure.exposure_us / 1e6
         reply = self._request("POST", "/camera/capture", wait_s, json=self._exposure.model_dump())
         try:
             return replace(
@@ -95,16 +92,15 @@ def _trust(address: str, fingerprint: str) -> ssl.SSLContext:
     try:
         url = httpx.URL(address)
         if url.scheme == "http":
-            if not _is_loopback(url.host):
+            if not is_loopback(url.host):
                 raise CameraError(f"{address} is not encrypted.", hint="Write https:// instead.")
             return context
         pem = ssl.get_server_certificate((url.host, url.port or 443), timeout=_CONNECT_S)
     except (OSError, ValueError, httpx.InvalidURL) as error:
         raise _unreachable(address, error) from error
-    found = hashlib.sha256(ssl.PEM_cert_to_DER_cert(pem)).digest()
-    if found.hex() != re.sub(r"[\s:]", "", fingerprint).lower():
+    if not same_code(fingerprint, found := fingerprint_of(pem)):
         raise CameraError(
-            f"The certificate of {address} has the fingerprint {found.hex(':').upper()}, "
+            f"The certificate of {address} has the fingerprint {found}, "
             f"and the plan has {'another' if fingerprint else 'none'}.",
             hint="If the device's Access page shows the same, put it in the plan as `fingerprint`.",
         )
@@ -112,13 +108,6 @@ def _trust(address: str, fingerprint: str) -> ssl.SSLContext:
     context.load_verify_locations(cadata=pem)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _unreachable(address: str, error: Exception) -> CameraError:

@@ -7,13 +7,15 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Self, TypeVar
 
-from unlens.errors import naming
+from unlens.arrays import describe
+from unlens.errors import InputError, naming
 from unlens.frame import Frame
 from unlens.imaging.pixels import PixelSettings
 from unlens_device.cameras import open_camera
 from unlens_device.cameras.base import Camera
 from unlens_device.exposure import TIMEOUT_S
 from unlens_device.jobs import Job
+from unlens_host.calibration.result import Findings
 from unlens_host.displays.base import Display, Screen
 from unlens_host.displays.monitor import Monitor
 from unlens_host.plan import Plan
@@ -54,6 +56,19 @@ class Rig:
         finally:
             self.release_screen()
 
+    def restore(self, findings: Findings) -> None:
+        """Set the rig as it was calibrated."""
+        if self.display.shape != findings.monitor:
+            raise InputError(
+                f"The monitor has {describe(self.display.shape[::-1])} pixels, and was calibrated "
+                f"with {describe(findings.monitor[::-1])}."
+            )
+        self.settle_s = findings.settle_ms / 1000
+        for name, camera in findings.cameras.items():
+            if (mode := self.stations[name].mode) != camera.mode:
+                raise InputError(f"Camera {name} is {mode}; it was calibrated as {camera.mode}.")
+            self.stations[name].configure(camera.exposure)
+
     def release_screen(self) -> None:
         self._prepared = None
         self.display.close()
@@ -84,6 +99,17 @@ class Rig:
             return station.capture(TIMEOUT_S)
 
         return self.each(expose)
+
+    def sample(
+        self, screen: Screen, discard: int, then: Screen | None = None
+    ) -> tuple[dict[str, Frame], dict[str, Frame]]:
+        """The frames of a screen and, if the plan keeps them, of the dark monitor before it."""
+        ambient = {}
+        if self.plan.ambient:
+            self.show((), then=screen)
+            ambient = self.shoot(discard)
+        self.show(screen, then)
+        return self.shoot(discard), ambient
 
 
 def assemble(plan: Plan) -> Rig:

@@ -100,7 +100,7 @@ def test_ambient_light_is_subtracted_at_any_exposure(api):
         ({"strength": -1}, "strength"),
         ({"exposure": {"exposure_us": 10**9}}, "at most 4 s"),
         ({"camera": "replay:/"}, "camera"),
-        ([1], "JSON object"),
+        ([1], "an object"),
     ],
 )
 def test_a_bad_setting_is_named_and_changes_nothing(api, changes, cause):

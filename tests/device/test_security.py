@@ -286,3 +286,31 @@ def test_the_manual_lists_every_api_route_with_its_role(app):
         if path.startswith("/api/")
     }
     assert served <= listed
+
+
+def test_two_servers_on_one_state_folder_share_their_accounts(app, tmp_path):
+    """As a camera and a rig's dashboard do by default."""
+    other = create_app(Appliance(tmp_path, Given()), host="0.0.0.0")
+    signed_in_as(app, "viewer")
+    token, secret = shell(app).accounts.issue_token("rig", "operator")
+    assert shell(other).accounts.check_token(secret)
+    shell(other).accounts.revoke_token(token.id)
+    shell(app).accounts.issue_token("another", "viewer")
+    assert not shell(app).accounts.check_token(secret)
+    assert Browser(other).submit("/sign-in", name="viewer", password=PASSWORD).status_code == 302
+
+
+def test_a_setup_code_may_be_written_by_powershell(app, tmp_path):
+    (tmp_path / "setup-code").write_bytes("my own code\r\n".encode("utf-16"))
+    assert shell(app).accounts.claim("My own code", PASSWORD)
+
+
+@pytest.mark.parametrize(
+    ("body", "status"), [(b"[" * 10**5, 400), (b" " * (2**20 + 1), 413)], ids=["deep", "long"]
+)
+def test_json_past_its_limits_is_refused(app, body, status):
+    headers = {"Authorization": f"Bearer {shell(app).accounts.issue_token('a', 'admin')[1]}"}
+    for method, path in ("PATCH", "settings"), ("POST", "users"):
+        assert (
+            Browser(app).open(method, f"/api/v1/{path}", headers, data=body).status_code == status
+        )

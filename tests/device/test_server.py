@@ -1,16 +1,18 @@
 """The real server on loopback: TLS beside plain HTTP, and clients that stall."""
 
+import email
 import http.client
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import islice
 
 import pytest
 
-from tests.device.rigs import until
+from tests.device.rigs import decode, until
 from unlens.errors import InputError
-from unlens_device.web import crowd, replies, server
+from unlens_device.web import crowd, server, watching
 from unlens_device.web.app import create_app
 from unlens_device.web.context import shell
 from unlens_device.web.server import WebServer
@@ -53,7 +55,7 @@ def test_clients_that_fall_silent_hold_up_nobody(device, monkeypatch):
 def test_viewers_past_the_limit_are_sent_away_and_status_still_answers(device, monkeypatch):
     monkeypatch.setitem(crowd.MOST_WAITING, "audience", 4)
     monkeypatch.setattr(server, "THREADS", 6)
-    monkeypatch.setattr(replies, "LONGEST_POLL_S", 60)
+    monkeypatch.setattr(watching, "LONGEST_POLL_S", 60)
     app, pictures = create_app(device), type(device.live.pictures)()
     monkeypatch.setattr(device.live, "pictures", pictures)
     until(pictures.newest)
@@ -71,3 +73,18 @@ def test_a_port_in_use_is_explained(device):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError) as refusal:
         WebServer(create_app(device), "127.0.0.1", taken.getsockname()[1])
     assert "already in use" in str(refusal.value) and "--port" in refusal.value.hint
+
+
+def test_one_request_brings_a_run_of_pictures_and_gives_its_seat_back(device, monkeypatch):
+    monkeypatch.setitem(crowd.MOST_WAITING, "audience", 1)
+    monkeypatch.setattr(watching, "LONGEST_POLL_S", 60)
+    client = create_app(device).test_client()
+    with client.get("/api/v1/live?seconds=10") as reply:
+        sent = f"Content-Type: {reply.content_type}\r\n".encode()
+        sent += b"".join(islice(reply.response, 2)) + b"\r\n--unlens-picture--"
+        assert client.get("/api/v1/live").headers["Retry-After"]
+    first, second = email.message_from_bytes(sent).get_payload()
+    assert int(second["X-Frame"]) > int(first["X-Frame"])
+    assert decode(second.get_payload(decode=True)).shape == (50, 80, 3)
+    assert client.get("/api/v1/live?seconds=0.01").data.endswith(b"--unlens-picture--\r\n")
+    assert client.get("/api/v1/live?seconds=11").status_code == 400

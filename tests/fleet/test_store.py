@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from tests.core.conftest import caustic_psf
 from tests.device.rigs import Api, until
 from tests.fleet.rigs import BAD_BUNDLES, SHAPE, showing, start_device, tiny_model
+from unlens.bundle import Bundle
 from unlens.bundle.archive import find_bundle
 from unlens.errors import UnlensError
 from unlens.imaging.resize import resize
@@ -21,6 +22,7 @@ from unlens.optics.propagate import compute_psf
 from unlens_device.calibration.store import Calibration, CalibrationRecord, CalibrationStore
 from unlens_device.models import hatch, intake, wire
 from unlens_device.models.fit import SAME_MASK_ABOVE, psf_likeness
+from unlens_device.models.service import running_model
 from unlens_device.models.store import KEPT_MODELS, Entry, ModelStore, Stock
 from unlens_device.web.app import create_app
 
@@ -114,10 +116,35 @@ def test_a_model_rests_once_another_mask_is_calibrated(device):
     assert "old mask is not in use" in str(device.models.warning())
 
 
-def test_a_model_for_any_psf_takes_the_devices_own(device):
-    install(device.state, find_bundle("any-psf").read_bytes())
-    assert device.optics().model.shape == SHAPE
-    assert device.models.shown.name == showing(device)
+def test_a_model_for_any_psf_follows_the_devices_own_calibration(device, tmp_path):
+    bundle = Bundle.read(find_bundle("any-psf"))
+    renamed = bundle.manifest.model_copy(update={"name": "mine"})
+    Bundle(renamed, bundle.files).write(tmp_path / "mine.unlens")
+    install(device.state, (tmp_path / "mine.unlens").read_bytes())
+    assert device.models.shown.name == running_model(device) == "mine"
+
+    other = caustic_psf(SHAPE, 1)
+    device.equipment.calibrate(Calibration(CalibrationRecord(mode=device.worker.mode), other))
+    until(lambda: psf_likeness(device.live.current().developer.model.psf, other) > 0.99)
+    device.change_settings({"white_balance": (2, 1, 1)})
+    until(lambda: device.live.current().developer.view.gains == (2, 1, 1))
+    assert running_model(device) == "mine"
+    intake.rollback(device.state)
+    until(lambda: running_model(device) == "any-psf")
+
+
+def test_a_shot_through_an_earlier_mask_is_not_given_to_todays_model(device):
+    api = Api(create_app(device, sign_in=False))
+
+    def learned(shot):
+        api.finish(api("POST", f"shots/{shot}/reconstruct", {"method": "learned"}))
+        return api("GET", f"shots/{shot}")["recipe"]["method"]
+
+    before = api("POST", "snapshots")["id"]
+    record = CalibrationRecord(mode=device.worker.mode)
+    device.equipment.calibrate(Calibration(record, caustic_psf(SHAPE, 1)))
+    install(device.state, tiny_model("new mask", mask=1))
+    assert (learned(before), learned(api("POST", "snapshots")["id"])) == ("any-psf", "learned")
 
 
 @pytest.mark.parametrize("write", ["intake", "store"])

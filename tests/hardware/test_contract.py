@@ -105,11 +105,12 @@ def borrowed_from_the_worker(request):
             yield Subject(camera, lamp.show)
 
 
-def remote_pi(request):
+def remote_pi(request, sensor="imx296"):
     bench, state = (
         request.getfixturevalue("pi_bench"),
         request.getfixturevalue("tmp_path") / "state",
     )
+    bench.connect(sensor)
     with Appliance(state, Given("pi")) as appliance:
         until(appliance.worker.frames.newest)
         app = create_app(appliance, sign_in=False)
@@ -199,3 +200,10 @@ def test_a_request_beyond_the_limits_gets_the_limits(subject):
     given = camera.configure(Exposure(exposure_us=1, gain=10_000))
     assert meets(Exposure(exposure_us=camera.exposure_range_us[0], gain=camera.max_gain), given)
     camera.close()  # and closing twice is harmless
+
+
+def test_a_rig_takes_frames_from_a_remote_module_3_whose_least_gain_is_above_1(request):
+    with contextmanager(remote_pi)(request, "imx708_wide_noir") as (camera, *_):
+        station = Station("pi", lambda: camera, parse_plan(preset_text("sim"), Path("sim.yaml")))
+        assert station.read(PATIENCE_S).gain == station.exposure.gain > 1.1
+        station.close()

@@ -11,7 +11,9 @@ from pydantic import AwareDatetime, Field
 from unlens.arrays import Image, Shape, describe, shape_of
 from unlens.errors import InputError
 from unlens.formats import Versioned
-from unlens.imaging.psf import as_psf
+from unlens.imaging.pixels import AS_STORED, PixelSettings
+from unlens.imaging.psf import as_psf, decode_psf
+from unlens.imaging.read import decode_frame
 from unlens.imaging.resize import fit_within, resize, same_frame
 from unlens_device.cameras.base import Exposure, SensorMode
 from unlens_device.storage import load_arrays, save_arrays
@@ -46,6 +48,23 @@ def full_shape(mode: SensorMode) -> Shape:
     return fit_within(
         (mode.height // 2, mode.width // 2) if mode.bayer else mode.shape, most_pixels
     )
+
+
+def decode_camera_psf(
+    file: bytes, pixels: PixelSettings = AS_STORED, mode: SensorMode | None = None
+) -> Image:
+    """Halved until a camera can use it: as floats, 12 megapixels would fill a small Pi.
+
+    A one-channel file of the sensor's own size is taken to be its mosaic.
+    """
+    frame, factor = decode_frame(file, PixelSettings(bayer=pixels.bayer)), 1
+    shape, bayer = frame.pixels.shape, frame.bayer
+    del frame
+    if mode and shape == mode.shape:
+        bayer = bayer or mode.bayer
+    while shape[0] * shape[1] > MOST_PIXELS * factor**2:
+        factor *= 2
+    return decode_psf(file, bayer=bayer, channels=pixels.channels, downsample=factor)
 
 
 def fit_psf(psf: Image, mode: SensorMode) -> Image:

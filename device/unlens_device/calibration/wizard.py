@@ -7,12 +7,17 @@ import numpy as np
 
 from unlens.arrays import Image
 from unlens.errors import InputError
-from unlens.imaging.psf import decode_psf, remove_background
+from unlens.imaging.psf import remove_background
 from unlens.imaging.raw import develop
-from unlens.imaging.read import decode_frame
 from unlens.imaging.resize import fit_within
 from unlens_device.calibration.capture import PSF_PEAK, average, capture_psf
-from unlens_device.calibration.store import Calibration, CalibrationRecord, fit_psf, full_shape
+from unlens_device.calibration.store import (
+    Calibration,
+    CalibrationRecord,
+    decode_camera_psf,
+    fit_psf,
+    full_shape,
+)
 from unlens_device.calibration.verdict import Finding, is_blank, is_usable, judge_psf, measure_psf
 from unlens_device.cameras.base import Exposure, SensorMode
 from unlens_device.errors import BusyError
@@ -40,13 +45,6 @@ class Draft:
 
     def verdict(self) -> dict[str, Any]:
         return {"usable": self.usable, "findings": [found._asdict() for found in self.findings]}
-
-
-def _uploaded_psf(file: bytes, mode: SensorMode) -> Image:
-    """A one-channel file of the sensor's own size is taken to be its mosaic."""
-    frame = decode_frame(file)
-    bayer = frame.bayer or (mode.bayer if frame.pixels.shape == mode.shape else None)
-    return decode_psf(file, bayer=bayer)
 
 
 class Wizard:
@@ -110,7 +108,7 @@ class Wizard:
 
     def upload_psf(self, file: bytes) -> dict[str, Any]:
         mode = self.draft.mode
-        psf = fit_psf(_uploaded_psf(file, mode), mode)
+        psf = fit_psf(decode_camera_psf(file, mode=mode), mode)
         psf = psf / psf.max()
         self._draft = Draft(mode, capture=psf, findings=judge_psf(psf), uploaded=True)
         return self._draft.verdict()

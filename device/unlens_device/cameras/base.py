@@ -11,6 +11,9 @@ from unlens.arrays import Shape, shape_of
 from unlens.formats import Record
 from unlens.frame import Bayer, Frame
 
+SETTLING_FRAMES = 12
+"""A Pi sensor may need this many before a new exposure shows."""
+
 
 class Exposure(Record):
     exposure_us: int = Field(gt=0)
@@ -65,6 +68,13 @@ class Camera(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def within_range(self, wanted: Exposure) -> Exposure:
+        shortest_us, longest_us = self.exposure_range_us
+        return Exposure(
+            exposure_us=min(max(wanted.exposure_us, shortest_us), longest_us),
+            gain=min(wanted.gain, self.max_gain),
+        )
 
     def __enter__(self) -> Self:
         return self

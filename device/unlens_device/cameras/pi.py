@@ -100,11 +100,7 @@ class PiCamera(Camera):
         wanted = Exposure(exposure_us=wanted.exposure_us, gain=max(wanted.gain, self._min_gain))
         if self._given and wanted == self._wanted:
             return self._given
-        shortest_us, longest_us = self.exposure_range_us
-        self._target = Exposure(
-            exposure_us=min(max(wanted.exposure_us, shortest_us), longest_us),
-            gain=min(wanted.gain, self.max_gain),
-        )
+        self._target = self.within_range(wanted)
         before, self._given, self._wanted = self._given, None, wanted
         with self._translating_errors():
             if not before or max(before.exposure_us, self._target.exposure_us) > _RESTART_ABOVE_US:

@@ -27,11 +27,7 @@ class SimulatedCamera(Camera):
         self._exposure = Exposure(exposure_us=REFERENCE_EXPOSURE_US)
 
     def configure(self, wanted: Exposure) -> Exposure:
-        shortest, longest = self.exposure_range_us
-        self._exposure = Exposure(
-            exposure_us=min(max(wanted.exposure_us, shortest), longest),
-            gain=min(wanted.gain, self.max_gain),
-        )
+        self._exposure = self.within_range(wanted)
         return self._exposure
 
     def read(self, timeout_s: float) -> Frame:

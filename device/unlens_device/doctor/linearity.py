@@ -6,7 +6,7 @@ from unlens.errors import CameraError
 from unlens_device.cameras import find_cameras, open_camera
 from unlens_device.cameras.base import Camera, Exposure
 from unlens_device.doctor.check import Check, ok, problem, warning
-from unlens_device.exposure import TIMEOUT_S, find_exposure
+from unlens_device.exposure import TIMEOUT_S, find_exposure, mean_level
 
 _NAME = "Linearity"
 _TOLERANCE = 0.05
@@ -48,6 +48,5 @@ def _measure(camera: Camera, longest: Exposure, share: float) -> tuple[float, in
     """The mean signal as a part of full scale, and the exposure time that gave it."""
     exposure_us = max(1, round(longest.exposure_us * share))
     given = camera.configure(Exposure(exposure_us=exposure_us, gain=longest.gain))
-    frames = (camera.capture(TIMEOUT_S) for _ in range(_FRAMES_AVERAGED))
-    signals = [(frame.pixels.mean() - frame.black_level) / frame.full_scale for frame in frames]
+    signals = [mean_level(camera.capture(TIMEOUT_S)) for _ in range(_FRAMES_AVERAGED)]
     return float(np.mean(signals)), given.exposure_us

@@ -6,6 +6,7 @@ and removed before them, so a crash or a full disk leaves whole shots only.
 
 import hashlib
 import logging
+import os
 import re
 import secrets
 import shutil
@@ -17,10 +18,12 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from unlens.arrays import Picture8, shape_of
-from unlens.errors import InputError, naming
+from unlens.errors import InputError
 from unlens.files import sync_folder, write_atomically
-from unlens.formats import parse
+from unlens.formats import read_record
 from unlens.frame import Frame
 from unlens.imaging.read import read_frame
 from unlens.imaging.resize import fit_within, resize
@@ -100,17 +103,19 @@ class Gallery:
             self.path(shot, "shot.json").unlink()
             shutil.rmtree(self.folder / shot.id)
             # Judged by the bytes, so that a shot which this release cannot read still counts.
-            records = self.folder.glob("*/shot.json")
-            if not any(shot.optics.encode() in record.read_bytes() for record in records):
-                self._optics_path(shot.optics).unlink(missing_ok=True)
+            nearest = sorted(self._ids(), key=lambda other: abs(int(other[:6]) - int(shot.id[:6])))
+            for other in nearest:
+                with suppress(FileNotFoundError):
+                    if shot.optics.encode() in (self.folder / other / "shot.json").read_bytes():
+                        return
+            self._optics_path(shot.optics).unlink(missing_ok=True)
 
     def get(self, shot_id: str) -> Shot:
         path = self.folder / shot_id / "shot.json"
         if not (_SHOT_ID.fullmatch(shot_id) and path.exists()):
             raise NotFoundError("There is no such shot.", "It may have been deleted.")
-        with naming(path):
-            # The folder's name wins, so that a copied folder is a shot of its own.
-            return parse(Shot, path.read_bytes()).model_copy(update={"id": shot_id})
+        # The folder's name wins, so that a copied folder is a shot of its own.
+        return read_record(Shot, path).model_copy(update={"id": shot_id})
 
     def page(self, before: str | None = None, limit: int = 60) -> list[Shot]:
         """The newest shots, or those older than the one with the id `before`."""
@@ -133,16 +138,17 @@ class Gallery:
 
     def sweep(self) -> None:
         """Free the space of writes that a crash cut short."""
-        unfinished = [self.folder / name for name in self._ids()]
-        unfinished = [folder for folder in unfinished if not (folder / "shot.json").exists()]
-        for path in *self.folder.glob("**/.*.partial"), *unfinished:
-            with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_S:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for folder in self.folder / "optics", *(self.folder / name for name in self._ids()):
+            with self._lock, suppress(OSError):
+                whole = folder.name == "optics" or (folder / "shot.json").exists()
+                for path in folder.rglob(".*.partial") if whole else [folder]:
+                    if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_S:
+                        shutil.rmtree(path) if path.is_dir() else path.unlink()
+            time.sleep(0.005)  # the live view and new shots come first
 
     def _ids(self) -> list[str]:
         """Newest first. They are numbered, since a Pi with no network does not know the time."""
-        names = (path.name for path in self.folder.glob("*"))
+        names = os.listdir(self.folder) if self.folder.exists() else []  # noqa: PTH208 - quicker
         return sorted(filter(_SHOT_ID.fullmatch, names), reverse=True)
 
     def _shots(self, before: str | None) -> Iterator[Shot]:
@@ -169,7 +175,8 @@ class Gallery:
         arrays = {"psf": optics.focused(focus), "dark": optics.dark, "ambient": optics.ambient}
         digest = hashlib.sha256(record.model_dump_json().encode())
         for label, array in arrays.items():
-            digest.update(label.encode() + (b"" if array is None else array.tobytes()))
+            digest.update(label.encode())
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         name = digest.hexdigest()[:24]
         if not self._optics_path(name).exists():
             save_arrays(self._optics_path(name), record, **arrays)

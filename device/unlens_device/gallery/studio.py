@@ -11,6 +11,7 @@ from pydantic import Field
 from unlens.arrays import Picture8, shape_of
 from unlens.formats import Record
 from unlens.progress import ignore_progress
+from unlens_device.calibration.store import full_shape
 from unlens_device.errors import BusyError
 from unlens_device.gallery.export import encode_movie
 from unlens_device.gallery.shot import MOST_FRAMES, Kind, Name, Shot
@@ -18,6 +19,7 @@ from unlens_device.gallery.store import Gallery
 from unlens_device.jobs import Cancelled, Job, Jobs
 from unlens_device.live.developer import Developer, Recipe, build_reconstructor
 from unlens_device.live.pipeline import LivePicture, LivePipeline
+from unlens_device.models.fit import SAME_MASK_ABOVE, psf_likeness
 from unlens_device.settings import Method, Strength
 
 CLIP_FPS = 15
@@ -127,10 +129,13 @@ class Studio:
     def _reconstruct(self, job: Job, shot: Shot, wanted: Reconstruction) -> dict[str, Any]:
         job.say("Reconstructing")
         optics, live = self._gallery.optics(shot), self._live.current()
-        shape, look = shape_of(optics.psf), shot.look
+        shape, look = min(shape_of(optics.psf), full_shape(optics.mode)), shot.look
         method = wanted.method
         if live and (now := live.developer.optics).mode == optics.mode:
-            optics = replace(optics, model=now.still_model or now.model, any_psf=now.any_psf)
+            optics = replace(optics, any_psf=now.any_psf)
+            # A model of today's mask would make nonsense of a shot through an earlier one.
+            if psf_likeness(optics.psf, now.psf) > SAME_MASK_ABOVE:
+                optics = replace(optics, model=now.still_model or now.model)
         if method == "learned":
             method, shape = (method, optics.model.shape) if optics.model else ("any-psf", shape)
         if wanted.look == "current" and live:

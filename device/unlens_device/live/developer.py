@@ -1,7 +1,9 @@
 """From one raw frame to one picture, the same way for the live view and for a saved shot."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +27,11 @@ if TYPE_CHECKING:
     from unlens.optics.depth import FocalStack
 
 
+AnyPsf = Callable[[Image], Model]
+"""Sets a model that works from any PSF up for one."""
+BUILT_IN_ANY_PSF: AnyPsf = partial(load_model, "any-psf")
+
+
 @dataclass(frozen=True, eq=False)
 class Optics:
     """All that is known of a camera in one sensor mode."""
@@ -39,8 +46,7 @@ class Optics:
     model: Model | None = None
     """Trained for this very camera."""
     still_model: Model | None = None
-    any_psf: str = "any-psf"
-    """The name or file of a model that works from any PSF."""
+    any_psf: AnyPsf = BUILT_IN_ANY_PSF
     stack: "FocalStack | None" = None
     """PSFs at several distances, of which `psf` is the middle one."""
     id: str = field(default_factory=lambda: secrets.token_hex(4))
@@ -82,7 +88,7 @@ def build_reconstructor(
         return optics.model
     psf = psf_at(optics.focused(recipe.focus), recipe.shape)
     if recipe.method == "any-psf":
-        return load_model(optics.any_psf, psf)
+        return optics.any_psf(psf)
     return build_method(recipe.method, psf, recipe.iterations, recipe.strength, progress)
 
 
@@ -104,6 +110,7 @@ class Developer:
         self, optics: Optics, recipe: Recipe, look: Look, reconstruct: Reconstructor
     ) -> None:
         self.optics, self.recipe, self.look, self._reconstruct = optics, recipe, look, reconstruct
+        self.model = reconstruct if isinstance(reconstruct, Model) else None
         self._dark, self._ambient = (
             None if light is None else resize(light, recipe.shape)
             for light in (optics.dark, optics.ambient)

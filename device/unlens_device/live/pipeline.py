@@ -21,7 +21,7 @@ from unlens.recon.base import Reconstructor
 from unlens_device.latest import Latest
 from unlens_device.live.developer import Developer, Look, Optics, Recipe, build_reconstructor
 from unlens_device.live.fit import FitMonitor
-from unlens_device.live.sizing import MOST_PIXELS, Sizer
+from unlens_device.live.sizing import BUDGET_S, MOST_PIXELS, Sizer
 from unlens_device.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class _Build:
     """A reconstructor, made on a thread of its own while the live view goes on."""
 
     def __init__(self, optics: Optics, recipe: Recipe) -> None:
-        self.psf, self.recipe = optics.psf, recipe
+        self.psf, self.any_psf, self.recipe = optics.psf, optics.any_psf, recipe
         self.result: Future[Reconstructor] = Future()
         threading.Thread(target=self._run, args=[optics], name="build", daemon=True).start()
 
@@ -91,7 +91,7 @@ class LivePipeline:
         self.preparing = False
         self._frames, self._optics, self._settings = frames, optics, settings
         self._developer: Developer | None = None
-        self._builds: deque[_Build] = deque(maxlen=_KEPT_RECONSTRUCTORS)
+        self._builds: list[_Build] = []
         self._times_s: deque[float] = deque(maxlen=120)
         self._turned_s = time.monotonic()
         self._stopping = threading.Event()
@@ -143,6 +143,8 @@ class LivePipeline:
             return
         began_s = time.thread_time()
         raw = RawPicture(frame, develop(frame, developer.recipe.shape), time.monotonic())
+        # A large frame takes long to develop at any size, which a smaller picture cannot cure.
+        began_s = max(began_s, time.thread_time() - BUDGET_S / 2)
         scene, picture = developer.process(frame, raw.measurement)
         jpeg = encode_jpeg(picture, quality=92)
         self.sizer.record(developer.recipe, time.thread_time() - began_s)
@@ -177,9 +179,13 @@ class LivePipeline:
         if recipe.method == "learned":
             return optics.model
         for build in self._builds:
-            if build.psf is optics.psf and build.recipe == recipe:
+            if build.psf is optics.psf and (build.any_psf, build.recipe) == (
+                optics.any_psf,
+                recipe,
+            ):
                 return build.result.result() if build.result.done() else None
         # One at a time: a dragged slider asks for many that are never shown.
         if all(build.result.done() for build in self._builds):
-            self._builds.append(_Build(optics, recipe))
+            kept = [build for build in self._builds if build.psf is optics.psf]
+            self._builds = [*kept[1 - _KEPT_RECONSTRUCTORS :], _Build(optics, recipe)]
         return None

@@ -3,6 +3,8 @@
 from collections import deque
 from math import prod
 
+import cv2
+
 from unlens.arrays import shape_of
 from unlens.imaging.resize import fit_within
 from unlens_device.live.developer import Optics, Recipe
@@ -14,6 +16,11 @@ BUDGET_S = 0.08
 """Of the 0.1 s that a frame may take, the rest is for the camera's thread and the viewers."""
 
 ITERATIONS: dict[Method, int] = {"refined": 2, "admm": 25, "fista": 25, "nesterov": 25, "gd": 25}
+
+
+def spare_two_cores() -> None:
+    """Work split over cores that the camera and the viewers also need only waits for them."""
+    cv2.setNumThreads(max(cv2.getNumberOfCPUs() - 2, 1))
 
 
 def focus_steps(optics: Optics) -> int:

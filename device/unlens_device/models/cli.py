@@ -10,6 +10,7 @@ from platformdirs import user_data_path
 
 from unlens.commands.options import FOLDER, json_option, print_json
 from unlens.errors import InputError, naming
+from unlens.files import read_at_most
 from unlens_device.install.service import STATE
 from unlens_device.models.wire import MOST_BUNDLE_BYTES
 
@@ -29,9 +30,7 @@ def bundle_bytes(name: str) -> bytes:
     from unlens.bundle.archive import find_bundle
 
     with naming(name):
-        if (path := find_bundle(name)).stat().st_size > MOST_BUNDLE_BYTES:
-            raise InputError(f"A device takes bundles of at most {MOST_BUNDLE_BYTES >> 20} MiB.")
-        return path.read_bytes()
+        return read_at_most(find_bundle(name), MOST_BUNDLE_BYTES)
 
 
 def describe_switch(result: dict[str, Any]) -> str:

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING
 from unlens.arrays import Image, shape_of
 from unlens.bundle import Bundle, Model
 from unlens.errors import CameraError, UnlensError
+from unlens.imaging.psf import psf_at
 from unlens_device.calibration.store import fit_psf
 from unlens_device.cameras.base import SensorMode
 from unlens_device.live.developer import Optics, scaled_view
+from unlens_device.live.pipeline import LivePicture
 from unlens_device.models.fit import check_mask, check_sensor
 from unlens_device.models.store import Entry, ModelStore, Stock
 
@@ -43,7 +45,8 @@ class _Loaded:
     def __init__(self, entry: Entry, bundle: Bundle, failed: Callable[["_Loaded"], None]) -> None:
         self.entry, self._bundle, self._failed = entry, bundle, failed
         self.failure: UnlensError | None = None
-        self.model = self._watched(None)
+        self.model = self._watched(None) if bundle.manifest.shape else None
+        """One for any PSF is set up by the live view, for its present size and focus."""
         self._made: tuple[Optics | UnlensError, Optics | UnlensError] | None = None
 
     def optics(self, mode: SensorMode, own: Optics | UnlensError) -> Optics | UnlensError:
@@ -58,12 +61,10 @@ class _Loaded:
         return made[1]
 
     def _combined(self, mode: SensorMode, own: Optics | UnlensError) -> Optics:
-        if self._bundle.manifest.shape is None:
+        if (model := self.model) is None:
             if isinstance(own, UnlensError):
                 raise own
-            self.model = self._watched(own.psf)
-            return replace(own, model=self.model)
-        model = self.model
+            return replace(own, model=None, any_psf=self._watched)
         check_sensor(model, mode)
         if isinstance(own, UnlensError):
             if model.psf is None:
@@ -78,8 +79,18 @@ class _Loaded:
         brightness = {"auto_brightness": exposed or framing.auto_brightness}
         return replace(own, model=model, framing=framing.model_copy(update=brightness))
 
+    def runs_in(self, optics: Optics) -> bool:
+        return optics.model is self.model if self.model else optics.any_psf == self._watched
+
+    def made(self, live: LivePicture) -> bool:
+        return live.developer.model is not None and live.developer.model.bundle is self._bundle
+
     def _watched(self, psf: Image | None) -> Model:
-        model = _WatchedModel(self._bundle, psf)
+        try:
+            model = _WatchedModel(self._bundle, psf)
+        except UnlensError as error:
+            self._fail(error)
+            raise
         model.on_failure = self._fail
         return model
 
@@ -103,7 +114,7 @@ class ModelFollower:
     @property
     def shown(self) -> Entry | None:
         shown, optics = self._shown, self._appliance.optics()
-        return shown.entry if shown and optics and optics.model is shown.model else None
+        return shown.entry if shown and optics and shown.runs_in(optics) else None
 
     def apply(self, mode: SensorMode, own: Optics | UnlensError) -> Optics | UnlensError:
         """With another camera or mask, the model rests until its own is back."""
@@ -177,7 +188,8 @@ class ModelFollower:
         own = self._appliance.own_optics(worker.mode)
         if isinstance(found := new.optics(worker.mode, own), UnlensError):
             raise found
-        new.model(raw[1].measurement)
+        measurement = raw[1].measurement
+        (found.model or found.any_psf(psf_at(found.psf, shape_of(measurement))))(measurement)
 
     def _await_pictures(self, new: _Loaded) -> None:
         pictures, deadline_s = self._appliance.live.pictures, time.monotonic() + LONGEST_TRIAL_S
@@ -188,7 +200,7 @@ class ModelFollower:
                 raise UnlensError(f"The model failed live, so the device went back. {cause}")
             if found := pictures.wait(number, 0.1):
                 number = found[0]
-                good += found[1].developer.optics.model is new.model
+                good += new.made(found[1])
 
     def _failed(self, loaded: _Loaded) -> None:
         """On the live thread, which must not wait for the disk."""

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from unlens.bundle import Bundle, Model
@@ -17,6 +16,7 @@ from unlens.errors import InputError, UnlensError
 from unlens.files import write_atomically
 from unlens_device.calibration.store import CalibrationRecord
 from unlens_device.errors import BusyError
+from unlens_device.live.sizing import spare_two_cores
 from unlens_device.models import hatch
 from unlens_device.models.fit import check_mask, check_sensor
 from unlens_device.models.store import ID_LENGTH, Entry, ModelStore, Stock
@@ -34,7 +34,7 @@ def install(state: Path, receive: Callable[[], bytes], say: Say, *, force: bool 
         model_id = hashlib.sha256(data).hexdigest()[:ID_LENGTH]
         say({"step": "Checking"})
         write_atomically(store.path(model_id), data)
-        cv2.setNumThreads(max(cv2.getNumberOfCPUs() - 2, 1))  # as many as the live view has
+        spare_two_cores()  # as the live view does
         model = _vetted(store.path(model_id))
         frame_s = _frame_time_s(model)
         if frame_s > SLOWEST_FRAME_S and not force:

@@ -18,7 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from unlens.errors import InputError
 from unlens.files import write_atomically
 from unlens_device.models.gate import gate_command
-from unlens_device.setup_code import new_setup_code
+from unlens_device.setup_code import letters_of, new_setup_code
 
 HOST_KEY = Path("/etc/ssh/ssh_host_ed25519_key.pub")
 CODE_LIFETIME_S = 600
@@ -35,12 +35,11 @@ def fingerprint(public_key: str) -> str:
 
 
 def host_fingerprint() -> str | None:
-    return fingerprint(HOST_KEY.read_text()) if HOST_KEY.exists() else None
+    return fingerprint(HOST_KEY.read_text("latin-1")) if HOST_KEY.exists() else None
 
 
 def key_from_code(code: str) -> Ed25519PrivateKey:
-    letters = "".join(filter(str.isalnum, code)).upper().encode()
-    seed = hashlib.scrypt(letters, salt=b"unlens pairing", n=2**14, r=8, p=1, dklen=32)
+    seed = hashlib.scrypt(letters_of(code), salt=b"unlens pairing", n=2**14, r=8, p=1, dklen=32)
     return Ed25519PrivateKey.from_private_bytes(seed)
 
 

@@ -11,9 +11,9 @@ from unlens_device.models.gate import install_locally
 from unlens_device.models.keys import CODE_LIFETIME_S, KeyRing, host_fingerprint
 from unlens_device.models.service import running_model
 from unlens_device.web.access import Role, requires
-from unlens_device.web.api import Json, appliance
+from unlens_device.web.api import appliance
 from unlens_device.web.context import can
-from unlens_device.web.replies import body, uploaded_file
+from unlens_device.web.replies import Json, body, uploaded_file
 from unlens_device.web.tls import own_names
 
 routes = Blueprint("models", __name__, template_folder="templates")

@@ -50,8 +50,8 @@ def running_model(device: "Appliance") -> str | None:
     """The name of the model, or else the method, that made the newest picture."""
     if (live := device.live.current()) is None:
         return None
-    method, model = live.developer.recipe.method, live.developer.optics.model
-    return model.manifest.name if model and method == "learned" else method
+    model = live.developer.model
+    return model.manifest.name if model else live.developer.recipe.method
 
 
 def _status(device: "Appliance", with_picture: bool) -> Message:
@@ -74,15 +74,19 @@ def _pull(device: "Appliance", most_shots: int, say: Say) -> Message:
     say(file_note("psf.npy", encode_npy(optics.psf)))
     if optics.dark is not None:
         say(file_note("dark.npy", encode_npy(optics.dark)))
-    if optics.model and running_model(device) == optics.model.manifest.name:
+    model = (live := device.live.current()) and live.developer.model
+    if model and (optics.model or device.models.shown):
         with tempfile.TemporaryDirectory() as folder:
-            optics.model.bundle.write(path := Path(folder, "active.unlens"))
+            model.bundle.write(path := Path(folder, "active.unlens"))
             say(file_note(path.name, path.read_bytes()))
     # A booth that promises to save no picture of its visitors hands none over either.
     private = device.kiosk and not device.settings.booth_saving
     if not private and (raw := device.live.raw.newest()):
         say(file_note("captures/live.png", encode_frame(raw[1].frame)))
-    for shot in device.gallery.page(limit=most_shots):
-        if optics.mode.describes(frame := device.gallery.frame(shot, 0)):
-            say(file_note(f"captures/{shot.id}.png", encode_frame(frame)))
+    shots = device.gallery.page(limit=most_shots)
+    one_of_each = {shot.optics: shot for shot in shots}
+    modes = {name: device.gallery.optics(shot).mode for name, shot in one_of_each.items()}
+    for shot in shots:
+        if modes[shot.optics] == optics.mode:
+            say(file_note(f"captures/{shot.id}.png", device.gallery.raw_path(shot, 0).read_bytes()))
     return {"mode": optics.mode.model_dump(), "model": running_model(device)}

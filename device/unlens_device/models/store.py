@@ -10,9 +10,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, Field, StringConstraints
 
-from unlens.errors import naming
 from unlens.files import write_atomically
-from unlens.formats import Record, Versioned, parse
+from unlens.formats import Record, Versioned, read_record
 from unlens_device.errors import NotFoundError
 
 KEPT_MODELS = 8
@@ -78,8 +77,7 @@ class ModelStore:
         self._record = self.folder / "active.json"
 
     def read(self) -> Stock:
-        with naming(self._record):
-            return parse(Stock, self._record.read_bytes()) if self._record.exists() else Stock()
+        return read_record(Stock, self._record) if self._record.exists() else Stock()
 
     def write(self, stock: Stock) -> None:
         write_atomically(self._record, stock.model_dump_json(indent=1).encode())

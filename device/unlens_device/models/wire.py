@@ -5,12 +5,12 @@ A request is `{"do": NAME, ...}`. Its answer is any number of notes, and then `{
 """
 
 import base64
-import errno
 import json
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from unlens.errors import UnlensError
+from unlens_device.errors import is_disk_full
 
 MOST_BUNDLE_BYTES = 256 << 20
 _MOST_LINE_BYTES = 2 * MOST_BUNDLE_BYTES
@@ -70,9 +70,7 @@ def answer(say: Say, work: Callable[[], object]) -> None:
     except UnlensError as error:
         say({"error": error.message, "hint": error.hint})
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            say(
-                {"error": "The device's disk is full.", "hint": "Delete some shots in its gallery."}
-            )
+        if is_disk_full(error):
+            say({"error": "The device's disk is full.", "hint": "Delete some of its shots."})
         else:
             say({"error": f"On the device: {error}.", "hint": ""})

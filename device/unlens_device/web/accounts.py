@@ -4,6 +4,7 @@ import hashlib
 import secrets
 import threading
 import unicodedata
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,7 +14,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from unlens.errors import InputError, naming
 from unlens.files import write_atomically
-from unlens.formats import Record, Versioned, parse
+from unlens.formats import Record, Versioned, read_record
 from unlens.yaml_file import read_text
 from unlens_device.errors import NotFoundError
 from unlens_device.setup_code import new_setup_code, same_code
@@ -21,6 +22,7 @@ from unlens_device.web.access import Role
 
 OWNER = "admin"
 SHORTEST_PASSWORD = 8
+MOST_CREDENTIALS = 1000
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]
 RoleName = Literal["viewer", "operator", "admin"]
@@ -55,21 +57,28 @@ class Accounts:
         self._path, self._code_path = state / "secrets.json", state / "setup-code"
         # Also lets only one password be hashed at a time: each takes 32 MB.
         self._lock = threading.RLock()
-        with naming(self._path):
-            if self._path.exists():
-                self.stored = parse(Secrets, self._path.read_bytes())
-            else:
-                self._save(Secrets())
+        self._read: tuple[object, Secrets] = None, Secrets()
+        if not self._path.exists():
+            self._save(Secrets())
         if not self.stored.users and not self.setup_code:
             write_atomically(self._code_path, f"{new_setup_code()}\n".encode(), mode=0o600)
 
     @property
+    def stored(self) -> Secrets:
+        """As on disk, since a camera and a rig's dashboard share one state folder by default."""
+        with naming(self._path):
+            facts = self._path.stat()
+            version, read = (facts.st_ino, facts.st_mtime_ns, facts.st_size), self._read
+            if read[0] != version:
+                read = self._read = version, read_record(Secrets, self._path)
+            return read[1]
+
+    @property
     def setup_code(self) -> str:
         """Empty once used. Whoever can write the file can reset the owner's password with it."""
-        try:
+        with naming(self._code_path), suppress(FileNotFoundError):
             return read_text(self._code_path).strip()
-        except FileNotFoundError:
-            return ""
+        return ""
 
     def claim(self, code: str, password: str) -> Credential | None:
         """Spend the setup code on the owner's password. None means that the code is wrong."""
@@ -103,7 +112,7 @@ class Accounts:
         with self._lock:
             self._set_users(_without(self.stored.users, user_id))
 
-    def user(self, user_id: str | None) -> Credential | None:
+    def user(self, user_id: str) -> Credential | None:
         return next((user for user in self.stored.users if user.id == user_id), None)
 
     def issue_token(self, name: str, role: RoleName) -> tuple[Credential, str]:
@@ -134,8 +143,9 @@ class Accounts:
         self._save(self.stored.model_copy(update={"users": tuple(users)}))
 
     def _save(self, stored: Secrets) -> None:
+        if len(stored.users) + len(stored.tokens) > MOST_CREDENTIALS:
+            raise InputError(f"A device keeps at most {MOST_CREDENTIALS:,} accounts and tokens.")
         write_atomically(self._path, stored.model_dump_json(indent=2).encode(), mode=0o600)
-        self.stored = stored
 
 
 def _without(credentials: tuple[Credential, ...], unwanted_id: str) -> list[Credential]:

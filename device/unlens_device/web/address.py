@@ -1,9 +1,11 @@
 """The address at which a visitor's phone reaches this device."""
 
+from functools import lru_cache
 from ipaddress import IPv4Address
 from urllib.parse import urlsplit
 
 import ifaddr
+import segno
 from flask import request
 
 from unlens_device.web.access import is_loopback
@@ -32,3 +34,9 @@ def _own_address() -> str | None:
     found = [IPv4Address(each.ip) for adapter in adapters for each in adapter.ips if each.is_IPv4]
     reachable = [ip for ip in found if not (ip.is_loopback or ip.is_link_local)]
     return str(_HOTSPOT if _HOTSPOT in reachable else reachable[0]) if reachable else None
+
+
+@lru_cache(maxsize=8)
+def qr_code(url: str) -> str:
+    """As a data URI. Drawing one takes longer than reconstructing a frame."""
+    return segno.make_qr(url).svg_data_uri(border=2, light="#fff", omitsize=True)

@@ -29,7 +29,7 @@ class Shell:
     pages: list[Page]
     accounts: Accounts | None
     certificate: Certificate | None
-    throttle: Throttle = field(default_factory=Throttle)
+    throttle: Throttle = field(default_factory=lambda: Throttle("Too many attempts.", 5, 30))
     crowd: Crowd = field(default_factory=Crowd)
     tls_port: int | None = None
     """Set when TLS has a port of its own."""

@@ -10,6 +10,7 @@ from unlens_device.web.access import Role, open_upload_bytes, required_role
 from unlens_device.web.context import shell
 
 MOST_UPLOAD_BYTES = 64 * 2**20
+MOST_JSON_BYTES = 2**20
 MOST_ANONYMOUS_BYTES = 16 * 2**10
 
 _READS = ("GET", "HEAD", "OPTIONS")
@@ -57,20 +58,27 @@ def _identify(in_clear: bool) -> None:
         if authorization and authorization.type == "bearer":
             g.user = accounts.check_token(authorization.token or "")
             g.by_token = g.user is not None
-        else:
-            g.user = accounts.user(session.get("user"))
+        elif user_id := session.get("user"):
+            g.user = accounts.user(user_id)
     g.role = g.user.rank if g.user else shell().policy.anonymous_role
 
 
 def _limit_size() -> None:
-    signed_in = g.role >= Role.VIEWER
-    usual = MOST_UPLOAD_BYTES if signed_in else MOST_ANONYMOUS_BYTES
-    limit = request.max_content_length = _open_upload_bytes() or usual
+    if limit := _open_upload_bytes():
+        refusal = f"An upload may have at most {limit >> 20} MB."
+    elif g.role < Role.VIEWER:
+        limit, refusal = MOST_ANONYMOUS_BYTES, "Sign in before you upload a file."
+    elif request.mimetype == "multipart/form-data":
+        limit, refusal = (
+            MOST_UPLOAD_BYTES,
+            f"An upload may have at most {MOST_UPLOAD_BYTES >> 20} MB.",
+        )
+    else:
+        limit, refusal = MOST_JSON_BYTES, "A request may have at most 1 MB. Send a file as a form."
+    request.max_content_length = limit
     # Before any other refusal: only after a 413 does the server not read the rest of the body.
     if (request.content_length or 0) > limit:
-        if limit == MOST_ANONYMOUS_BYTES:
-            abort(413, "Sign in before you upload a file.")
-        abort(413, f"An upload may have at most {limit >> 20} MB.")
+        abort(413, refusal)
 
 
 def _open_upload_bytes() -> int | None:

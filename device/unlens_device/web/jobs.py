@@ -1,11 +1,10 @@
 """Routes for following and stopping jobs."""
 
-from typing import Any
-
 from flask import Blueprint
 
 from unlens_device.jobs import Jobs
 from unlens_device.web.access import Role, requires
+from unlens_device.web.replies import Json
 
 
 def job_routes(jobs: Jobs) -> Blueprint:
@@ -13,17 +12,17 @@ def job_routes(jobs: Jobs) -> Blueprint:
 
     @routes.get("")
     @requires(Role.VIEWER)
-    def list_jobs() -> list[dict[str, Any]]:
+    def list_jobs() -> list[Json]:
         return [job.describe() for job in jobs.all()]
 
     @routes.get("/<job_id>")
     @requires(Role.VIEWER)
-    def show_job(job_id: str) -> dict[str, Any]:
+    def show_job(job_id: str) -> Json:
         return jobs.get(job_id).describe()
 
     @routes.post("/<job_id>/<any(cancel, pause, resume):order>")
     @requires(Role.OPERATOR)
-    def control_job(job_id: str, order: str) -> dict[str, Any]:
+    def control_job(job_id: str, order: str) -> Json:
         job = jobs.get(job_id)
         {"cancel": job.cancel, "pause": job.pause, "resume": job.resume}[order]()
         return job.describe()

@@ -1,14 +1,14 @@
 """The device's pages."""
 
-import segno
 from flask import Blueprint, g, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from unlens_device.simulation.check import EXPECTED_DB
 from unlens_device.web.access import Role, requires
-from unlens_device.web.address import visitor_url
-from unlens_device.web.api import Json, appliance
+from unlens_device.web.address import qr_code, visitor_url
+from unlens_device.web.api import appliance
 from unlens_device.web.context import Page, can
+from unlens_device.web.replies import Json
 
 routes = Blueprint("pages", __name__)
 
@@ -63,8 +63,7 @@ def booth() -> str:
 def invitation() -> Json:
     """Public, so that the device's own screen can show its address before anyone has signed in."""
     url = visitor_url()
-    code = url and segno.make_qr(url).svg_data_uri(border=2, light="#fff", omitsize=True)
-    return {"url": url, "qr_code": code}
+    return {"url": url, "qr_code": url and qr_code(url)}
 
 
 @routes.get("/booth/settings")

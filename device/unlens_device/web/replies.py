@@ -1,24 +1,22 @@
 """Reading requests and writing replies, the same way on every route."""
 
-import errno
-from collections.abc import Callable
-from typing import TypeVar
+from base64 import b64encode
+from typing import Any
 
-from flask import Response, g, jsonify, make_response, render_template, request
+from flask import Response, jsonify, make_response, render_template, request
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException
 
+from unlens.arrays import Picture8
 from unlens.errors import CameraError, InputError, UnlensError
 from unlens.formats import RecordT, parse
-from unlens_device.errors import BusyError, NotFoundError, StorageError
-from unlens_device.latest import Latest
-from unlens_device.web.access import is_loopback
-from unlens_device.web.context import shell
+from unlens.imaging.write import encode_jpeg
+from unlens_device.errors import BusyError, NotFoundError, StorageError, is_disk_full
+from unlens_device.jobs import Job
 from unlens_device.web.guards import wants_json
 
-T = TypeVar("T")
+Json = dict[str, Any]
 
-LONGEST_POLL_S = 1.0
 _STATUSES = {NotFoundError: 404, BusyError: 409, CameraError: 503, StorageError: 507}
 
 
@@ -31,42 +29,30 @@ def image_reply(data: bytes, kind: str = "jpeg") -> Response:
     return Response(data, mimetype=f"image/{kind}")
 
 
-def long_poll(
-    latest: Latest[T],
-    encode: Callable[[T], bytes],
-    headers: Callable[[T], dict[str, str]] = lambda value: {},
-) -> Response:
-    """Answer `?after=N` with the newest JPEG numbered above N, or with 204 if none comes soon."""
-    try:
-        after = max(int(request.args.get("after", 0)), 0)
-    except ValueError:
-        raise InputError("after: it must be a whole number.") from None
-    own_screen = shell().policy.on_network and is_loopback(request.remote_addr or "")
-    with shell().crowd.turn("staff" if own_screen or g.user else "audience") as admitted:
-        found = latest.wait(after, LONGEST_POLL_S) if admitted else None
-    if found is None:
-        retry = {} if admitted else {"Retry-After": "1"}
-        return Response(status=204, headers={"X-Frame": str(latest.number), **retry})
-    number, value = found
-    response = image_reply(encode(value))
-    response.headers.update({"X-Frame": str(number), **headers(value)})
-    return response
+def jpeg_address(picture: Picture8) -> str:
+    return "data:image/jpeg;base64," + b64encode(encode_jpeg(picture, 95)).decode()
+
+
+def accepted(job: Job) -> tuple[Json, int]:
+    return job.describe(), 202
 
 
 def explain(error: UnlensError | OSError | HTTPException) -> Response:
     """An expected failure, as JSON for programs and as a page for people."""
     hint = ""
     if isinstance(error, UnlensError):
-        status, message, hint = _STATUSES.get(type(error), 400), error.message, error.hint
+        status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400)
+        message, hint = error.message, error.hint
     elif isinstance(error, CSRFError):
         status, message = 403, "The request has no valid CSRF token."
         hint = "Reload the page. A program sends an API token instead."
     elif isinstance(error, HTTPException):
         status, message = error.code or 500, error.description or error.name
-    elif error.errno in (errno.ENOSPC, errno.EDQUOT):
+    elif is_disk_full(error):
         status, message, hint = 507, "The disk is full.", "Delete some shots in the gallery."
     else:
-        status, message = 500, f"{error.strerror or error}."
+        status = 404 if isinstance(error, FileNotFoundError) else 500
+        message = f"{error.strerror or error}."
     if wants_json():
         response = jsonify(error=message, hint=hint)
     else:
@@ -80,5 +66,5 @@ def explain(error: UnlensError | OSError | HTTPException) -> Response:
 def uploaded_file() -> tuple[str, bytes]:
     """The name and contents of the form's `file`."""
     if (file := request.files.get("file")) is None:
-        raise InputError("Send the picture as multipart form data, in a field named file.")
+        raise InputError("Send the file as multipart form data, in a field named file.")
     return file.filename or "The upload", file.read()

@@ -8,7 +8,7 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
 import click
 from cheroot import wsgi
@@ -41,9 +41,12 @@ class _Connection(HTTPConnection):
     def communicate(self) -> bool:
         self.server.talking.add(self)
         try:
-            if self.server.tls and not self._greeted:
+            if not self._greeted:
                 self._greeted = True
-                self._start_tls_if_offered(self.server.tls)
+                if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # a slow link skips pictures, not queues
+                    self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**16)
+                if self.server.tls:
+                    self._start_tls_if_offered(self.server.tls)
             return bool(super().communicate())  # type: ignore[no-untyped-call]
         except OSError:
             return False
@@ -143,10 +146,7 @@ def run_server(
 ) -> None:
     """Say where the pages are, and serve them until Ctrl-C or SIGTERM."""
 
-    def interrupt(*_: Any) -> None:
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGTERM, interrupt)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with WebServer(app, host, port) as server, suppress(KeyboardInterrupt):
         click.echo(f"unlens is at {server.url}  (Ctrl-C stops it)")
         accounts, certificate = shell(app).accounts, shell(app).certificate

@@ -1,6 +1,7 @@
 """The frame around every page: navigation, sign-in and the guards. It needs no camera."""
 
 import hashlib
+import mimetypes
 import secrets
 from collections.abc import Callable, Iterable
 from datetime import timedelta
@@ -20,9 +21,22 @@ from unlens_device.web.context import Page, Shell, can, shell
 from unlens_device.web.replies import explain
 from unlens_device.web.tls import Certificate, own_names
 
-__all__ = ["Page", "create_shell"]
+__all__ = ["Page", "create_shell", "section"]
+
+# Windows takes these from its registry, and a browser refuses a script that is called plain text.
+for _suffix, _kind in {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}.items():
+    mimetypes.add_type(_kind, _suffix)
 
 public = Blueprint("public", __name__)
+
+
+def section(name: str, module: str) -> Blueprint:
+    """For pages whose `templates` and `static` folders lie beside `module`."""
+    return Blueprint(name, module, "static", f"/static/{name}", "templates")
 
 
 def create_shell(

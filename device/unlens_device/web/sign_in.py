@@ -1,7 +1,6 @@
 """First set-up, signing in and out, and the page that manages accounts and tokens."""
 
 import re
-from typing import Any
 
 from flask import Blueprint, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
@@ -12,7 +11,7 @@ from unlens.formats import Record
 from unlens_device.web.access import Role, requires
 from unlens_device.web.accounts import OWNER, Accounts, Credential, Name, RoleName
 from unlens_device.web.context import shell
-from unlens_device.web.replies import body
+from unlens_device.web.replies import Json, body
 
 routes = Blueprint("sign_in", __name__)
 
@@ -117,7 +116,7 @@ def list_tokens() -> list[dict[str, str]]:
 
 @routes.post("/api/v1/tokens")
 @requires(Role.ADMIN)
-def issue_token() -> tuple[dict[str, Any], int]:
+def issue_token() -> tuple[Json, int]:
     wanted = body(NewToken)
     token, secret = _accounts().issue_token(wanted.name, wanted.role)
     return token.describe() | {"token": secret}, 201

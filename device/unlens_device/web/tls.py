@@ -16,6 +16,10 @@ def own_names() -> list[str]:
     return list(dict.fromkeys([f"{short}.local", short, name, "localhost"]))
 
 
+def fingerprint_of(pem: str) -> str:
+    return hashlib.sha256(ssl.PEM_cert_to_DER_cert(pem)).digest().hex(":").upper()
+
+
 class Certificate:
     """`STATE/tls.pem`: a private key, then its certificate. Users may put their own there."""
 
@@ -31,11 +35,10 @@ class Certificate:
                 f"{path} does not hold an unencrypted private key and its certificate.",
                 hint="Delete it, and unlens makes a new one.",
             ) from error
-        text = path.read_text()
+        text = path.read_text("latin-1")
         end = text.index(ssl.PEM_FOOTER) + len(ssl.PEM_FOOTER)
         self.pem = text[text.index(ssl.PEM_HEADER) : end] + "\n"
-        digest = hashlib.sha256(ssl.PEM_cert_to_DER_cert(self.pem)).digest()
-        self.fingerprint = digest.hex(":").upper()
+        self.fingerprint = fingerprint_of(self.pem)
 
 
 def _self_signed(names: list[str]) -> bytes:

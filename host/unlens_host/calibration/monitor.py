@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unlens.frame import Frame
-from unlens_device.exposure import TIMEOUT_S
+from unlens_device.exposure import TIMEOUT_S, mean_level
 from unlens_host.calibration.bench import Bench
 from unlens_host.calibration.locate import CalibrationError
 from unlens_host.calibration.patterns import Box, whole_screen
@@ -26,7 +25,7 @@ def measure_settle(bench: Bench) -> float:
     def levels_now() -> tuple[NDArray[np.float64], float]:
         frames = rig.shoot().values()
         latest_ns = max(frame.monotonic_ns for frame in frames)
-        return np.array([_mean(frame) for frame in frames]), (latest_ns - rig.shown_ns) / 1e9
+        return np.array([mean_level(frame) for frame in frames]), (latest_ns - rig.shown_ns) / 1e9
 
     enough = rig.settle_s = rig.display.slowest_settle_s
     finals, flicker = [], np.zeros(len(bench.names))
@@ -77,7 +76,7 @@ def check_sight(bench: Bench) -> None:
     """Leaves every camera exposed for a white screen."""
     white = whole_screen(bench.monitor, 255)
     bench.expose_for(white)
-    lit = bench.rig.each(lambda station: _mean(station.capture(TIMEOUT_S)))
+    lit = bench.rig.each(lambda station: mean_level(station.capture(TIMEOUT_S)))
     for name, dark in bench.look(()).items():
         if lit[name] < 0.01 or dark.mean() > 0.8 * lit[name]:
             raise CalibrationError(
@@ -98,8 +97,3 @@ def measure_tone_curve(bench: Bench, boxes: Sequence[Box]) -> tuple[float, ...]:
 
 def gamma_of(tone_curve: Sequence[float]) -> float:
     return float(np.log(max(tone_curve[136], 1e-6)) / np.log(136 / 255))
-
-
-def _mean(frame: Frame) -> float:
-    counts = float(frame.pixels[::3].mean(dtype=np.float64))
-    return (counts - frame.black_level) / (frame.full_scale - frame.black_level)

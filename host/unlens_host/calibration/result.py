@@ -10,9 +10,9 @@ import numpy as np
 
 from unlens.arrays import Floats, Image, Shape
 from unlens.datasets.manifest import Name, Stream
-from unlens.errors import InputError, naming
+from unlens.errors import InputError
 from unlens.files import write_atomically
-from unlens.formats import Record, Versioned, parse
+from unlens.formats import Record, Versioned, read_record
 from unlens_device.cameras.base import Exposure, SensorMode
 from unlens_host.calibration.expectation import Expectation
 from unlens_host.calibration.patterns import Box
@@ -50,6 +50,10 @@ class Findings(Versioned):
         return max(box.shape for box in self.copies.values())
 
 
+def read_findings(folder: Path) -> Findings:
+    return read_record(Findings, folder / RECORD)
+
+
 class Calibration:
     """`files` are PSFs, dark frames and the overlay. `arrays` are what the checks compare with."""
 
@@ -59,9 +63,8 @@ class Calibration:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with naming(folder / RECORD):
-            findings = parse(Findings, (folder / RECORD).read_bytes())
-        kept = (path for path in folder.iterdir() if path.suffix in (".npy", ".npz", ".png"))
+        findings = read_findings(folder)
+        kept = (path for path in folder.glob("[!.]*") if path.suffix in (".npy", ".npz", ".png"))
         calibration = cls(findings, {path.name: path.read_bytes() for path in kept})
         try:
             for name in findings.cameras:

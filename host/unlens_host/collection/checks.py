@@ -9,7 +9,7 @@ import numpy as np
 from unlens.arrays import Floats
 from unlens.frame import Frame
 from unlens.imaging.raw import develop
-from unlens_device.exposure import SATURATED
+from unlens_device.exposure import saturated_share
 from unlens_host.calibration.expectation import THUMBNAIL, rms
 from unlens_host.calibration.result import Calibration
 from unlens_host.plan import Checks
@@ -55,7 +55,7 @@ class FrameChecker:
     ) -> str:
         """What is wrong with a sample, or nothing. `earlier` are the pictures shown before it."""
         for name, frame in frames.items():
-            if (clipped := clipped_share(frame)) > self._limits.saturated:
+            if (clipped := saturated_share(frame)) > self._limits.saturated:
                 return f"{name} is saturated on {clipped:.0%} of its pixels"
             expected = self._expected[name]
             seen = _thumbnail(frame) - (_thumbnail(ambient[name]) if ambient else expected.dark)
@@ -76,9 +76,3 @@ class FrameChecker:
 
 def _thumbnail(frame: Frame) -> Floats:
     return develop(frame, THUMBNAIL).reshape(-1, 3)
-
-
-def clipped_share(frame: Frame) -> float:
-    """Counted on a third of the rows, which is quick enough for every frame."""
-    rows = frame.pixels[::3]
-    return np.count_nonzero(rows >= int(SATURATED * frame.full_scale)) / rows.size

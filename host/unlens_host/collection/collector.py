@@ -1,6 +1,5 @@
 """The capture loop. While a picture settles, the last is checked and stored and the next read."""
 
-import errno
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -15,13 +14,14 @@ from unlens.datasets.manifest import DISPLAYED
 from unlens.datasets.writer import DatasetWriter, now
 from unlens.errors import InputError, UnlensError
 from unlens.frame import Frame
+from unlens_device.errors import is_disk_full
 from unlens_device.jobs import Cancelled, Job
+from unlens_device.storage import RESERVE_BYTES, free_bytes
 from unlens_host.calibration.expectation import light_of
 from unlens_host.calibration.patterns import copies_of
 from unlens_host.calibration.result import Calibration
 from unlens_host.collection.checks import FrameChecker, Predictions, discards
 from unlens_host.collection.drift import Reference
-from unlens_host.collection.estimate import RESERVE_BYTES, free_bytes
 from unlens_host.displays.base import Screen
 from unlens_host.rig import Rig
 from unlens_host.sources import PhotoList, Picture
@@ -115,7 +115,7 @@ class Collector:
                     self._check_drift()
                 raise
             except OSError as error:
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                if is_disk_full(error):
                     raise _disk_full() from error
                 raise
 
@@ -154,12 +154,8 @@ class Collector:
         return Step(sample, picture, screen, self._checker.predict(light))
 
     def _shoot(self, step: Step, following: Step | None = None, attempt: int = 1) -> Shot:
-        rig, ambient, discard = self._rig, {}, discards(attempt)
-        if self._plan.ambient:
-            rig.show((), then=step.screen)
-            ambient = rig.shoot(discard)
-        rig.show(step.screen, then=following.screen if following else None)
-        frames = rig.shoot(discard)
+        rig, then = self._rig, following.screen if following else None
+        frames, ambient = rig.sample(step.screen, discards(attempt), then)
         # A retake has let the old frames out, so a likeness to an earlier picture is chance.
         earlier = list(self._shown) if attempt == 1 else []
         self._shown.append(step.predicted)

@@ -36,12 +36,9 @@ class Reference:
         return complaint, drifts
 
     def _measure(self, discard: int) -> dict[str, Drift]:
-        rig, ambient, drifts = self._rig, {}, {}
-        if rig.plan.ambient:
-            rig.show((), then=self._screen)
-            ambient = rig.shoot(discard)
-        rig.show(self._screen)
-        for name, frame in rig.shoot(discard).items():
+        rig, drifts = self._rig, {}
+        frames, ambient = rig.sample(self._screen, discard)
+        for name, frame in frames.items():
             (then, dark), shape = self._calibration.reference(name), rig.stations[name].view_shape
             now = develop(frame, shape) - (develop(ambient[name], shape) if ambient else dark)
             shift = float(np.linalg.norm(self._patterns[name].find(now).shift))

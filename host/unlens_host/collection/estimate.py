@@ -1,22 +1,14 @@
 """What a run will take, before it starts."""
 
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from rich.filesize import decimal
 
 from unlens.datasets.manifest import DISPLAYED
+from unlens_device.storage import RESERVE_BYTES, free_bytes
 from unlens_host.calibration.result import Findings
 from unlens_host.plan import Plan
-
-RESERVE_BYTES = 200_000_000
-"""A run pauses before the disk is quite full, while it can still record why."""
-
-
-def free_bytes(folder: Path) -> int:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    return shutil.disk_usage(existing).free
 
 
 def duration(seconds: float) -> str:

@@ -4,14 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from unlens.arrays import describe
 from unlens.datasets.manifest import CALIBRATION, Manifest
 from unlens.datasets.store import Dataset, is_dataset
 from unlens.datasets.writer import DatasetWriter, create_dataset, refuse_occupied
 from unlens.errors import InputError, UnlensError
 from unlens.files import write_atomically
 from unlens_device.jobs import Cancelled, Job
-from unlens_host.calibration.result import Calibration, Findings
+from unlens_host.calibration.result import Calibration, read_findings
 from unlens_host.calibration.storing import calibrate_into, stored_calibration
 from unlens_host.collection.collector import Collector, Tally
 from unlens_host.collection.drift import Reference
@@ -41,7 +40,7 @@ def collect(rig: Rig, folder: Path, job: Job, tally: Tally | None = None) -> dic
             job.say(str(needs) + " The run will pause when it is full." * (not needs.fits))
             dataset.sweep(samples)
             with rig.working_for(job):
-                _restore(rig, calibration.findings)
+                rig.restore(calibration.findings)
                 collector = Collector(rig, calibration, photos, dataset, job, tally)
                 _run_in_diary(collector, dataset, samples, total, tally)
         return {
@@ -59,12 +58,11 @@ def estimate_for(plan: Plan, folder: Path) -> Estimate | None:
     if is_dataset(folder):
         dataset = Dataset(folder)
         refuse_changed(plan, dataset)
-        calibration = Calibration.load(folder / CALIBRATION)
         photos = PhotoList.read(folder / PHOTO_LIST).continued(
             plan.photos.folder, plan.photos.count
         )
         missing = _missing(dataset, photos.available(plan.photos.count))
-        return estimate(plan, calibration.findings, len(missing), folder)
+        return estimate(plan, read_findings(folder / CALIBRATION), len(missing), folder)
     refuse_occupied(folder)
     total = PhotoList.of(plan.photos.folder).available(plan.photos.count)
     stored = stored_calibration(plan)
@@ -98,7 +96,7 @@ def _begin(rig: Rig, folder: Path, job: Job) -> None:
     files = {f"{CALIBRATION}/{name}": data for name, data in calibration.files.items()}
     with rig.working_for(job):
         # A dataset keeps its calibration for good, so one that is out of date must not get in.
-        _restore(rig, calibration.findings)
+        rig.restore(calibration.findings)
         reference = Reference(rig, calibration)
         if complaint := reference.check()[0]:
             raise InputError(complaint, hint="The rig has changed: calibrate it again.")
@@ -115,23 +113,6 @@ def _photos_for(plan: Plan, folder: Path) -> PhotoList:
 
 def _has_unconfirmed(dataset: Dataset) -> bool:
     return bool(dataset.index.ids(since=dataset.confirmed_length()))
-
-
-def _restore(rig: Rig, findings: Findings) -> None:
-    """Set the rig as it was calibrated."""
-    if rig.display.shape != findings.monitor:
-        raise InputError(
-            f"The monitor has {describe(rig.display.shape[::-1])} pixels, and was calibrated "
-            f"with {describe(findings.monitor[::-1])}."
-        )
-    rig.settle_s = findings.settle_ms / 1000
-    for name, camera in findings.cameras.items():
-        station = rig.stations[name]
-        if station.mode != camera.mode:
-            raise InputError(
-                f"Camera {name} is {station.mode}; it was calibrated as {camera.mode}."
-            )
-        station.configure(camera.exposure)
 
 
 def _run_in_diary(

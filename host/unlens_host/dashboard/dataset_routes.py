@@ -1,7 +1,5 @@
 """The Datasets page, the run report, and their API."""
 
-from typing import Any
-
 from flask import Blueprint, Response, render_template, request
 from pydantic import Field
 
@@ -9,7 +7,7 @@ from unlens.datasets.manifest import CALIBRATION, Split
 from unlens.formats import Record, parse
 from unlens.imaging.write import encode_jpeg
 from unlens_device.web.access import Role, requires
-from unlens_device.web.replies import image_reply
+from unlens_device.web.replies import Json, image_reply
 from unlens_host.calibration.result import OVERLAY
 from unlens_host.dashboard.report import report_of
 from unlens_host.dashboard.shelf import Shelf
@@ -39,7 +37,7 @@ def dataset_routes(shelf: Shelf) -> Blueprint:
 
     @routes.get(API)
     @requires(Role.VIEWER)
-    def samples(name: str) -> dict[str, Any]:
+    def samples(name: str) -> Json:
         dataset, window = shelf.open(name), parse(Window, request.args.to_dict())
         ids = shelf.ids(dataset, window.split)
         return {

@@ -8,7 +8,7 @@ from rich.filesize import decimal
 
 from unlens.datasets.inspection import describe_dataset
 from unlens.datasets.manifest import CALIBRATION
-from unlens_host.calibration.result import RECORD, Calibration
+from unlens_host.calibration.result import RECORD, read_findings
 from unlens_host.calibration.storing import summary
 from unlens_host.collection.estimate import duration
 from unlens_host.dashboard.shelf import Shelf
@@ -31,7 +31,7 @@ def report_of(shelf: Shelf, name: str) -> dict[str, Any]:
     dataset = shelf.open(name)
     events, about = list(dataset.events()), describe_dataset(dataset.folder)
     folder = dataset.folder / CALIBRATION
-    findings = Calibration.load(folder).findings if (folder / RECORD).exists() else None
+    findings = read_findings(folder) if (folder / RECORD).exists() else None
     alarms = [event for event in events if event["event"] == "alarm"]
     drifts = [event["drift"] for event in events if event["event"] == "reference"]
     skipped, ids = shelf.ids(dataset, status="skipped"), shelf.ids(dataset)

@@ -1,25 +1,23 @@
 """The Rig and Plan pages, and their API."""
 
-from typing import Any
-
 from flask import Blueprint, Response, render_template, request
 
 from unlens.formats import Record
 from unlens.imaging.write import encode_jpeg
 from unlens_device.errors import NotFoundError
-from unlens_device.exposure import histogram
+from unlens_device.exposure import histogram, saturated_share
 from unlens_device.web.access import Role, requires
-from unlens_device.web.replies import body, image_reply, long_poll
+from unlens_device.web.replies import Json, body, image_reply
+from unlens_device.web.shell import section
+from unlens_device.web.watching import long_poll
 from unlens_host.calibration.result import OVERLAY
 from unlens_host.calibration.storing import summary
-from unlens_host.collection.checks import clipped_share
 from unlens_host.collection.run import estimate_for
 from unlens_host.dashboard.desk import Desk, Task
 from unlens_host.dashboard.shelf import preview
 from unlens_host.dashboard.viewfinder import Viewfinder
 from unlens_host.presets import PRESETS, preset_text
 
-Json = dict[str, Any]
 API = "/api/v1/rig"
 
 
@@ -36,13 +34,7 @@ class Card(Record):
 
 
 def rig_routes(desk: Desk) -> Blueprint:
-    routes = Blueprint(
-        "rig",
-        __name__,
-        template_folder="templates",
-        static_folder="static",
-        static_url_path="/static/rig",
-    )
+    routes = section("rig", __name__)
 
     @routes.get("/rig")
     @requires(Role.VIEWER)
@@ -141,7 +133,7 @@ def _cameras(viewfinder: Viewfinder) -> list[Json]:
         if newest := station.frames.newest():
             frame = newest[1]
             camera |= {"exposure_ms": frame.exposure_us / 1000, "gain": frame.gain}
-            camera |= {"histogram": histogram(frame), "saturated": clipped_share(frame)}
+            camera |= {"histogram": histogram(frame), "saturated": saturated_share(frame)}
         cameras.append(camera)
     return cameras
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from unlens.arrays import Picture8, shape_of
-from unlens.datasets.index import Entry, Status
+from unlens.datasets.index import AMBIENT, Entry, Status
 from unlens.datasets.manifest import MANIFEST, Split
 from unlens.datasets.processed import ProcessedPairs
 from unlens.datasets.store import Dataset, is_dataset
@@ -62,7 +62,8 @@ class Shelf:
         return entry.model_dump(include={"id", "split", "source", "time", "attempts"})
 
     def raw_picture(self, dataset: Dataset, entry: Entry, camera: str) -> Picture8:
-        frame, stream = dataset.frame(entry, camera), dataset.manifest.streams[camera]
+        frame = dataset.frame(entry, camera)
+        stream = dataset.manifest.streams[camera.removesuffix(AMBIENT)]
         gamma = max(stream.view.gamma for stream in dataset.manifest.streams.values())
         red, green, blue = (1 / level for level in stream.white)
         return preview(

@@ -34,7 +34,8 @@ class Viewfinder:
     def close(self) -> None:
         self._closed.set()
         self._thread.join()
-        self._closing.close()
+        with self._in_use:  # a visitor's photo may be on the monitor
+            self._closing.close()
 
     def watched(self) -> None:
         self._watched_at = time.monotonic()

@@ -2,6 +2,7 @@
 
 import getpass
 import glob
+import os
 import re
 import shlex
 from dataclasses import dataclass
@@ -36,22 +37,22 @@ class Address:
         return self.typed_user or self.settings.get("user") or getpass.getuser()
 
     @property
-    def proxy_command(self) -> str | None:
+    def proxy_command(self) -> str | list[str] | None:
         if (jumps := self.settings.get("proxyjump", "none")) == "none":
             return self.settings.get("proxycommand")
         *earlier, last = jumps.split(",")
         through = ["-J", ",".join(earlier)] if earlier else []
         config = ["-F", str(_ssh_folder() / "config"), "-o", "BatchMode=yes"]
         goal = ["-W", f"[{self.host}]:{self.port}", f"ssh://{last.removeprefix('ssh://')}"]
-        return shlex.join(["ssh", *config, *through, *goal])
+        return ["ssh", *config, *through, *goal]
 
     def known_keys(self) -> list[paramiko.PKey]:
         """What the user's `known_hosts` says of this host."""
         name = self.host if self.port == 22 else f"[{self.host}]:{self.port}"
         files = self.settings.get("userknownhostsfile", "~/.ssh/known_hosts")
         known = paramiko.HostKeys()
-        for path in filter(Path.is_file, (Path(each).expanduser() for each in shlex.split(files))):
-            for line in path.read_text(errors="replace").splitlines():
+        for path in filter(Path.is_file, _paths_in(files)):
+            for line in path.read_text("utf-8-sig", errors="replace").splitlines():
                 if line.startswith(("#", "@")):  # paramiko cannot read markers
                     continue
                 try:
@@ -88,11 +89,15 @@ def _ssh_folder() -> Path:
     return Path.home() / ".ssh"
 
 
+def _paths_in(setting: str) -> list[Path]:
+    return [Path(word).expanduser() for word in shlex.split(setting.replace(os.sep, "/"))]
+
+
 def _with_includes(file: Path, depth: int = 0) -> str:
     """paramiko does not follow `Include`."""
 
     def included(line: re.Match[str]) -> str:
-        patterns = (_ssh_folder() / Path(word).expanduser() for word in shlex.split(line[1]))
+        patterns = (_ssh_folder() / path for path in _paths_in(line[1]))
         files = [Path(found) for each in patterns for found in sorted(glob.glob(str(each)))]  # noqa: PTH207
         texts = [_with_includes(each, depth + 1) for each in files if depth < _DEEPEST_INCLUDE]
         headings = re.findall(r"(?im)^[ \t]*(?:host|match)[ \t=].*$", line.string[: line.start()])

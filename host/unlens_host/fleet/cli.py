@@ -186,14 +186,14 @@ def pull(host: str, output: Path, shots: int, as_json: bool) -> None:
     from unlens_host.fleet.roster import Roster
 
     roster = Roster()
-    with naming(host), Link.to(host, roster) as link, progress_bar("Pulling"):
-        pulled = pulling.pull(link, roster.find(host)[0], output, shots)
+    with naming(host), Link.to(host, roster) as link, progress_bar("Pulling") as progress:
+        pulled = pulling.pull(link, roster.find(host)[0], output, shots, progress)
     psf = output / pulling.PSF
     if as_json:
         print_json(pulled.model_dump(exclude={"format", "format_version"}) | {"psf": psf})
     else:
         click.echo(f"Wrote the calibration and {pulled.captures} captures to {output}.")
-        click.echo(f"Next: unlens train --psf {shlex.quote(str(psf))} -o mine.unlens")
+        click.echo(f"Next: unlens train --psf {shlex.quote(psf.as_posix())} -o mine.unlens")
 
 
 def _rollout(hosts: tuple[str, ...], every: bool) -> "Rollout":

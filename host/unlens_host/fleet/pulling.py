@@ -1,13 +1,13 @@
 """Fetching what is needed to train for a device's own camera."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 from unlens.errors import InputError, naming
 from unlens.files import write_atomically
-from unlens.formats import Versioned, parse
+from unlens.formats import Versioned, parse, read_record
+from unlens.progress import Progress, ignore_progress
 from unlens_device.cameras.base import SensorMode
 from unlens_device.models.wire import Message, file_in
 from unlens_host.fleet.link import Link
@@ -35,14 +35,12 @@ def pull(
     host: str,
     folder: Path,
     shots: int,
-    on_file: Callable[[str], None] = lambda name: None,
+    progress: Progress = ignore_progress,
 ) -> Pulled:
     """Into an empty folder, or one that holds an earlier pull from the same device."""
-    if folder.exists() and any(folder.iterdir()):
-        with naming(folder):
-            record = folder / RECORD
-            if not record.exists() or parse(Pulled, record.read_bytes()).host != host:
-                raise InputError("The folder holds other files.", hint="Name a new one.")
+    record, occupied = folder / RECORD, any(folder.glob("[!.]*"))  # macOS leaves a .DS_Store
+    if occupied and not (record.exists() and read_record(Pulled, record).host == host):
+        raise InputError(f"{folder}: The folder holds other files.", hint="Name a new one.")
     names: list[str] = []
 
     def keep(note: Message) -> None:
@@ -54,7 +52,7 @@ def pull(
                 _describe(folder, Pulled(host=host))  # so that an interrupted pull can be repeated
             write_atomically(folder / name, data, durable=False)
         names.append(name)
-        on_file(name)
+        progress(len(names), shots + 4)
 
     about = link.ask({"do": "pull", "shots": shots}, keep)
     for outdated in {DARK, ACTIVE_MODEL}.difference(names):

@@ -13,11 +13,10 @@ from paramiko import PKey
 from platformdirs import user_config_path
 from pydantic import Field
 
-from unlens.errors import naming
 from unlens.files import write_atomically
-from unlens.formats import Record, Versioned, parse
+from unlens.formats import Record, Versioned, read_record
 from unlens_device.errors import NotFoundError
-from unlens_host.fleet.ssh import private_text
+from unlens_host.fleet.ssh import key_text, private_text
 
 
 class Device(Record):
@@ -38,8 +37,7 @@ class Roster:
         self._file = self._folder / "fleet.json"
 
     def devices(self) -> dict[str, Device]:
-        with naming(self._file):
-            return parse(Devices, self._file.read_bytes()).devices if self._file.exists() else {}
+        return read_record(Devices, self._file).devices if self._file.exists() else {}
 
     def find(self, name: str) -> tuple[str, Device]:
         """`booth` will do for `booth.local`."""
@@ -70,7 +68,7 @@ class Roster:
     def named_public_key(self) -> str:
         key, owner = self.key(), f"{getpass.getuser()}@{socket.gethostname()}"
         name = re.sub(r"[^\w.@-]", "-", owner, flags=re.ASCII)[:100]
-        return f"{key.get_name()} {key.get_base64()} {name}"
+        return f"{key_text(key)} {name}"
 
     def _change(self, change: Callable[[dict[str, Device]], dict[str, Device]]) -> None:
         with self._lock():

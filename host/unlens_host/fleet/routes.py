@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from flask import Blueprint, render_template
 from pydantic import Field
@@ -12,7 +11,8 @@ from unlens.formats import Record
 from unlens_device.jobs import Job, Jobs
 from unlens_device.web.access import Role, requires
 from unlens_device.web.context import Page
-from unlens_device.web.replies import body
+from unlens_device.web.replies import Json, accepted, body
+from unlens_device.web.shell import section
 from unlens_host.fleet.discovery import announced
 from unlens_host.fleet.pairing import Introduction
 from unlens_host.fleet.rollout import Rollout
@@ -39,18 +39,12 @@ class Rollback(Host):
 
 class Push(Record):
     run: str
-    hosts: tuple[str, ...] = Field(min_length=1)
+    hosts: tuple[str, ...] = Field(min_length=1, max_length=500)
     force: bool = False
 
 
 def fleet_routes(roster: Roster, jobs: Jobs, bundle_of_run: Callable[[str], Path]) -> Blueprint:
-    routes = Blueprint(
-        "fleet",
-        __name__,
-        template_folder="templates",
-        static_folder="static",
-        static_url_path="/static/fleet",
-    )
+    routes = section("fleet", __name__)
     watch = Watch(roster)
 
     @routes.get("/fleet")
@@ -70,13 +64,13 @@ def fleet_routes(roster: Roster, jobs: Jobs, bundle_of_run: Callable[[str], Path
 
     @routes.post(f"{API}/greet")
     @requires(Role.ADMIN)
-    def greet() -> dict[str, Any]:
+    def greet() -> Json:
         device = Introduction(body(Host).host, roster)
         return {"fingerprint": device.fingerprint, "has_changed": device.has_changed}
 
     @routes.post(f"{API}/pair")
     @requires(Role.ADMIN)
-    def pair() -> dict[str, Any]:
+    def pair() -> Json:
         pairing = body(Pairing)
         device = Introduction(pairing.host, roster)
         device.compare(pairing.fingerprint)
@@ -85,11 +79,11 @@ def fleet_routes(roster: Roster, jobs: Jobs, bundle_of_run: Callable[[str], Path
 
     @routes.post(f"{API}/push")
     @requires(Role.OPERATOR)
-    def push() -> tuple[dict[str, Any], int]:
+    def push() -> tuple[Json, int]:
         order = body(Push)
         bundle, rollout = bundle_of_run(order.run).read_bytes(), Rollout(order.hosts, roster)
 
-        def work(job: Job) -> dict[str, Any]:
+        def work(job: Job) -> Json:
             def tick() -> None:
                 busy = [errand for errand in errands if errand.state == "waiting"]
                 job.say(", ".join(f"{errand.host}: {errand.step.lower()}" for errand in busy[:3]))
@@ -99,11 +93,11 @@ def fleet_routes(roster: Roster, jobs: Jobs, bundle_of_run: Callable[[str], Path
             rollout.push(bundle, order.force, _PUSH_S, tick)
             return {"outcomes": [errand.describe() for errand in errands]}
 
-        return jobs.start("push", work).describe(), 202
+        return accepted(jobs.start("push", work))
 
     @routes.post(f"{API}/rollback")
     @requires(Role.OPERATOR)
-    def rollback() -> dict[str, Any]:
+    def rollback() -> Json:
         order = body(Rollback)
         rollout = Rollout([order.host], roster)
         rollout.roll_back(order.to, _ROLLBACK_S, lambda: None)

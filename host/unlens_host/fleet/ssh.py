@@ -67,13 +67,27 @@ def greet(address: Address) -> paramiko.Transport:
     return transport
 
 
-def _through(proxy_command: str) -> socket.socket:
-    """paramiko's own ProxyCommand spins until the time-out once its process has ended."""
+def _through(command: str | list[str]) -> socket.socket:
+    """paramiko's own ProxyCommand spins once its process has ended, and fails on Windows."""
     ours, theirs = socket.socketpair()
-    with theirs:
-        end = theirs.fileno()
-        proxy = subprocess.Popen(proxy_command, shell=True, stdin=end, stdout=end)
-    threading.Thread(target=proxy.wait, daemon=True).start()
+    pipe = subprocess.PIPE
+    proxy = subprocess.Popen(command, 0, shell=isinstance(command, str), stdin=pipe, stdout=pipe)
+    to_proxy, from_proxy = proxy.stdin, proxy.stdout
+    assert to_proxy and from_proxy
+
+    def send() -> None:
+        with suppress(OSError, ValueError), to_proxy:
+            while data := theirs.recv(2**16):
+                to_proxy.write(data)
+
+    def receive() -> None:
+        with suppress(OSError), proxy, theirs:
+            while data := from_proxy.read(2**16):
+                theirs.sendall(data)
+            theirs.shutdown(socket.SHUT_RDWR)
+
+    for direction in send, receive:
+        threading.Thread(target=direction, daemon=True).start()
     return ours
 
 
@@ -108,7 +122,7 @@ def own_keys(address: Address) -> Iterator[paramiko.PKey]:
     """The agent's, and then the identity files that have no passphrase."""
     files = address.identity_files()
     publics = (path.with_name(f"{path.name.removesuffix('.pub')}.pub") for path in files)
-    named = "".join(path.read_text() for path in publics if path.is_file())
+    named = "".join(path.read_text("latin-1") for path in publics if path.is_file())
     only_named = address.settings.get("identitiesonly") == "yes"
     with closing(paramiko.Agent()) as agent:
         yield from (key for key in agent.get_keys() if not only_named or key.get_base64() in named)

@@ -1,7 +1,5 @@
 """The dashboard's page for comparing masks and measured PSFs."""
 
-from typing import Any
-
 from flask import Blueprint, Response, abort, render_template, request
 
 from unlens.arrays import Image
@@ -14,8 +12,8 @@ from unlens.optics.mask import Mask
 from unlens.optics.sensors import PAPER_SENSOR, SENSORS
 from unlens_device.jobs import Job, Jobs
 from unlens_device.web.access import Role, requires
-from unlens_device.web.replies import image_reply
-from unlens_device.web.shell import Page
+from unlens_device.web.replies import Json, accepted, image_reply
+from unlens_device.web.shell import Page, section
 
 MASK_PAGE = Page("Masks", "masks.page", icon="mask", role=Role.VIEWER)
 MOST_COMPARED = 10
@@ -23,13 +21,7 @@ MOST_COMPARED = 10
 
 
 def mask_routes(jobs: Jobs) -> Blueprint:
-    routes = Blueprint(
-        "masks",
-        __name__,
-        template_folder="templates",
-        static_folder="static",
-        static_url_path="/static/masks",
-    )
+    routes = section("masks", __name__)
     figures: dict[str, bytes] = {}
 
     @routes.get("/masks")
@@ -39,7 +31,7 @@ def mask_routes(jobs: Jobs) -> Blueprint:
 
     @routes.post("/api/v1/masks/analysis")
     @requires(Role.OPERATOR)
-    def analyse() -> tuple[dict[str, Any], int]:
+    def analyse() -> tuple[Json, int]:
         """A form with any number of `kind` and `psf` fields, and a `sensor` for the kinds."""
         kinds = request.form.getlist("kind")
         uploads = [(file.filename, file) for file in request.files.getlist("psf") if file.filename]
@@ -51,7 +43,7 @@ def mask_routes(jobs: Jobs) -> Blueprint:
             with naming(name):
                 measured.append((name, decode_psf(file.read())))
 
-        def work(job: Job) -> dict[str, Any]:
+        def work(job: Job) -> Json:
             from unlens.optics.figure import draw_figure  # matplotlib would slow the server's start
 
             job.say("Analysing")
@@ -66,7 +58,7 @@ def mask_routes(jobs: Jobs) -> Blueprint:
                 "figure": f"/api/v1/masks/analysis/{job.id}.png",
             }
 
-        return jobs.start("mask analysis", work).describe(), 202
+        return accepted(jobs.start("mask analysis", work))
 
     @routes.get("/api/v1/masks/analysis/<job_id>.png")
     @requires(Role.VIEWER)

@@ -1,7 +1,6 @@
 """A new model beside what a device runs now, on the same captures."""
 
 import tempfile
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unlens.arrays import Image, Picture8, shape_of
+from unlens.arrays import Image, shape_of
 from unlens.bundle import Model, load_model
 from unlens.datasets import open_pairs
 from unlens.errors import InputError, naming
@@ -21,11 +20,11 @@ from unlens.imaging.read import read_frame
 from unlens.imaging.resize import fit_within, resize
 from unlens.imaging.scenes import draw_scene
 from unlens.imaging.view import cropped
-from unlens.imaging.write import encode_jpeg
 from unlens.protocols import PROTOCOLS
 from unlens.recon import METHODS
 from unlens.recon.methods import build_method
 from unlens_device.live.sizing import ITERATIONS, MOST_PIXELS
+from unlens_device.web.replies import jpeg_address
 from unlens_host.fleet import pulling
 from unlens_host.fleet.link import Link
 from unlens_host.training.runs import Run, Runs
@@ -38,10 +37,6 @@ class Capture(NamedTuple):
     label: str
     measurement: Image
     target: Image | None
-
-
-def jpeg_address(picture: Picture8) -> str:
-    return "data:image/jpeg;base64," + b64encode(encode_jpeg(picture, 95)).decode()
 
 
 def compare(runs: Runs, run: Run, host: str | None) -> dict[str, Any]:

@@ -1,14 +1,14 @@
 """The Train page, and its API."""
 
 from contextlib import suppress
-from typing import Any
 
 from flask import Blueprint, Response, render_template, request, send_file
 
 from unlens.errors import UnlensError
 from unlens_device.web.access import Role, requires
 from unlens_device.web.context import Page
-from unlens_device.web.replies import body
+from unlens_device.web.replies import Json, body
+from unlens_device.web.shell import section
 from unlens_host.training.comparison import compare
 from unlens_host.training.runs import Order, Runs
 
@@ -17,13 +17,7 @@ API = "/api/v1/training"
 
 
 def training_routes(runs: Runs) -> Blueprint:
-    routes = Blueprint(
-        "training",
-        __name__,
-        template_folder="templates",
-        static_folder="static",
-        static_url_path="/static/training",
-    )
+    routes = section("training", __name__)
 
     @routes.get("/train")
     @requires(Role.OPERATOR)
@@ -39,24 +33,24 @@ def training_routes(runs: Runs) -> Blueprint:
 
     @routes.get(API)
     @requires(Role.OPERATOR)
-    def list_runs() -> list[dict[str, Any]]:
+    def list_runs() -> list[Json]:
         return [run.describe() for run in runs.all()]
 
     @routes.post(API)
     @requires(Role.OPERATOR)
-    def start() -> tuple[dict[str, Any], int]:
+    def start() -> tuple[Json, int]:
         return runs.start(body(Order)).describe(), 202
 
     @routes.post(f"{API}/<run_id>/<any(stop, resume):order>")
     @requires(Role.OPERATOR)
-    def control(run_id: str, order: str) -> dict[str, Any]:
+    def control(run_id: str, order: str) -> Json:
         run = runs.get(run_id)
         run.stop() if order == "stop" else runs.resume(run)
         return run.describe()
 
     @routes.delete(f"{API}/<run_id>")
     @requires(Role.OPERATOR)
-    def delete(run_id: str) -> dict[str, Any]:
+    def delete(run_id: str) -> Json:
         runs.delete(runs.get(run_id))
         return {}
 
@@ -72,7 +66,7 @@ def training_routes(runs: Runs) -> Blueprint:
 
     @routes.get(f"{API}/<run_id>/comparison")
     @requires(Role.OPERATOR)
-    def comparison(run_id: str) -> dict[str, Any]:
+    def comparison(run_id: str) -> Json:
         return compare(runs, runs.get(run_id), request.args.get("device") or None)
 
     return routes

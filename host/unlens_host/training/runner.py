@@ -13,7 +13,13 @@ from filelock import FileLock
 from unlens.files import write_atomically
 
 LOCK, STOP, STATUS, REPORT, LOG = "running.lock", "stop", "exit-status", "report.json", "log.txt"
-_UNLENS = sys.executable, "-P", "-c", "from unlens.cli import main; main(prog_name='unlens')"
+_UNLENS = (
+    sys.executable,
+    "-P",
+    "-Xutf8",
+    "-c",
+    "from unlens.cli import main; main(prog_name='unlens')",
+)
 
 
 def supervise(folder: Path, arguments: list[str]) -> None:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -16,7 +17,7 @@ from pydantic import AwareDatetime, Field
 
 from unlens.errors import InputError, naming
 from unlens.files import write_atomically
-from unlens.formats import Record, Versioned, parse
+from unlens.formats import Record, Versioned, read_record
 from unlens_device.errors import BusyError, NotFoundError
 from unlens_host.dashboard.shelf import Shelf
 from unlens_host.fleet import pulling
@@ -24,7 +25,7 @@ from unlens_host.fleet.link import Link
 from unlens_host.fleet.roster import Roster
 from unlens_host.training import runner
 
-RECIPE_SUFFIX = ".recipe.yaml"
+_RECIPE = re.compile(r"[^.].*\.recipe\.ya?ml", re.IGNORECASE)
 _RECORD, _ID = "run.json", re.compile(r"\w[\w-]*")
 _PULLED_SHOTS = 8
 
@@ -55,8 +56,7 @@ class Run:
     def __init__(self, folder: Path) -> None:
         self.folder, self.id = folder, folder.name
         self.bundle, self.pulled = folder / f"{self.id}.unlens", folder / "device"
-        with naming(folder / _RECORD):
-            self.record = parse(RunRecord, (folder / _RECORD).read_bytes())
+        self.record = read_record(RunRecord, folder / _RECORD)
 
     @property
     def state(self) -> Literal["running", "done", "stopped", "failed"]:
@@ -100,7 +100,10 @@ class Runs:
         self._starting = threading.Lock()
 
     def all(self) -> list[Run]:
-        runs = [Run(record.parent) for record in self._home.glob(f"*/{_RECORD}")]
+        runs = []
+        for record in self._home.glob(f"*/{_RECORD}"):
+            with suppress(InputError):  # one that is damaged, or just deleted, hides no other
+                runs.append(Run(record.parent))
         return sorted(runs, key=lambda run: run.record.started, reverse=True)
 
     def get(self, run_id: str) -> Run:
@@ -109,7 +112,7 @@ class Runs:
         return Run(self._home / run_id)
 
     def recipes(self) -> list[str]:
-        return sorted(path.name for path in self.shelf.home.glob(f"*{RECIPE_SUFFIX}"))
+        return sorted(filter(_RECIPE.fullmatch, (path.name for path in self.shelf.home.glob("*"))))
 
     def pairs_folder(self, order: Order) -> Path:
         dataset = self.shelf.open(order.dataset or "")
@@ -173,7 +176,9 @@ class Runs:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C on the dashboard must not reach it
+            # Ctrl-C on the dashboard must not reach it.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         while process.poll() is None and run.state != "running":
             time.sleep(0.02)

@@ -3,27 +3,24 @@
 import io
 import secrets
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
 import PIL.Image
-from limits import parse_many
-from limits.storage import MemoryStorage
-from limits.strategies import MovingWindowRateLimiter
-from werkzeug.exceptions import TooManyRequests
 
 from unlens.arrays import Picture8, shape_of
 from unlens.errors import InputError
 from unlens.imaging.read import read_photo
 from unlens.imaging.resize import fit_within
 from unlens_device.errors import BusyError, NotFoundError
+from unlens_device.web.throttle import Throttle
 from unlens_host.sources import scaled
 
 MOST_BYTES, MOST_PIXELS = 4 << 20, 16_000_000
 MOST_WAITING = 20
 WAIT_S, RESULT_S = 900.0, 120.0
 _KEPT_PIXELS = 1024 * 1024
-_RATES = parse_many("3 per minute; 12 per hour")
 
 
 @dataclass
@@ -41,7 +38,7 @@ class Line:
         """The secret in the visitors' address. None, as at every start, is closed."""
         self.last_shown: Ticket | None = None
         self._tickets: dict[str, Ticket] = {}
-        self._limiter = MovingWindowRateLimiter(MemoryStorage())
+        self._throttle = Throttle("Let someone else have a turn.", each_minute=3, each_hour=12)
         self._lock, self._decoding = threading.RLock(), threading.Lock()
 
     def open(self) -> None:
@@ -59,10 +56,11 @@ class Line:
         ):
             raise NotFoundError("This booth is not taking photos.", "Scan its code again, or ask.")
 
-    def join(self, invitation: str, address: str, data: bytes) -> Ticket:
+    def join(self, invitation: str, address: str, receive: Callable[[], bytes]) -> Ticket:
+        """A photo that would be refused is never received."""
         self._check_room(invitation)
-        if not all(self._limiter.hit(rate, address) for rate in _RATES):
-            raise TooManyRequests("You have sent enough for now. Let someone else have a turn.")
+        self._throttle.attempt(address)
+        data = receive()
         with self._decoding:  # one at a time, so that a crowd cannot fill the memory
             ticket = Ticket(_small_photo(data))
         with self._lock:

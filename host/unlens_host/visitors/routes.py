@@ -1,8 +1,5 @@
 """The operator's Visitors page, the page on a visitor's phone, and their API."""
 
-from typing import Any
-
-import segno
 from flask import Blueprint, Response, render_template, request, url_for
 
 from unlens.errors import InputError
@@ -11,11 +8,11 @@ from unlens.imaging.write import encode_jpeg
 from unlens_device.errors import BusyError, NotFoundError
 from unlens_device.jobs import Job
 from unlens_device.web.access import Role, open_upload, requires
-from unlens_device.web.address import visitor_url
+from unlens_device.web.address import qr_code, visitor_url
 from unlens_device.web.context import Page
-from unlens_device.web.replies import body, image_reply
+from unlens_device.web.replies import Json, accepted, body, image_reply, jpeg_address
+from unlens_device.web.shell import section
 from unlens_host.dashboard.desk import Desk
-from unlens_host.training.comparison import jpeg_address
 from unlens_host.training.runs import Runs
 from unlens_host.visitors.line import MOST_BYTES, Line
 from unlens_host.visitors.stage import perform
@@ -34,13 +31,7 @@ class Approval(Record):
 
 
 def operator_routes(line: Line, desk: Desk, runs: Runs) -> Blueprint:
-    routes = Blueprint(
-        "visitors",
-        __name__,
-        template_folder="templates",
-        static_folder="static",
-        static_url_path="/static/visitors",
-    )
+    routes = section("visitors", __name__)
 
     @routes.get("/visitors")
     @requires(Role.OPERATOR)
@@ -50,15 +41,14 @@ def operator_routes(line: Line, desk: Desk, runs: Runs) -> Blueprint:
 
     @routes.get(API)
     @requires(Role.OPERATOR)
-    def show() -> dict[str, Any]:
+    def show() -> Json:
         url = None
         if line.invitation:
             site = visitor_url() or request.host_url.rstrip("/")
             url = site + url_for("visit.page", invitation=line.invitation)
         return {
             "url": url,
-            "qr_code": url
-            and segno.make_qr(url).svg_data_uri(border=2, light="#fff", omitsize=True),
+            "qr_code": url and qr_code(url),
             "on_network": visitor_url() is not None,
             "waiting": [ticket.id for ticket in line.tickets("waiting")],
             "pictures": line.last_shown.pictures if line.last_shown else {},
@@ -66,7 +56,7 @@ def operator_routes(line: Line, desk: Desk, runs: Runs) -> Blueprint:
 
     @routes.put(API)
     @requires(Role.OPERATOR)
-    def switch() -> dict[str, Any]:
+    def switch() -> Json:
         line.open() if body(Opening).open else line.close()
         return show()
 
@@ -79,13 +69,13 @@ def operator_routes(line: Line, desk: Desk, runs: Runs) -> Blueprint:
 
     @routes.delete(f"{API}/<ticket_id>")
     @requires(Role.OPERATOR)
-    def decline(ticket_id: str) -> dict[str, Any]:
+    def decline(ticket_id: str) -> Json:
         line.finish(line.get(ticket_id), None)
         return {}
 
     @routes.post(f"{API}/<ticket_id>")
     @requires(Role.OPERATOR)
-    def approve(ticket_id: str) -> tuple[dict[str, Any], int]:
+    def approve(ticket_id: str) -> tuple[Json, int]:
         ticket, run = line.get(ticket_id), body(Approval).run
         bundle = runs.get(run).finished_bundle() if run else None
         pixels, viewfinder, calibration = ticket.photo, desk.viewfinder, desk.calibration
@@ -107,7 +97,7 @@ def operator_routes(line: Line, desk: Desk, runs: Runs) -> Blueprint:
                 raise
             line.finish(ticket, {name: jpeg_address(each) for name, each in pictures.items()})
 
-        return desk.jobs.start("showing", work).describe(), 202
+        return accepted(desk.jobs.start("showing", work))
 
     return routes
 
@@ -125,14 +115,13 @@ def visitor_routes(line: Line) -> Blueprint:
     @routes.post(VISIT)
     @requires(Role.ANYONE)
     @open_upload(MOST_BYTES)
-    def send(invitation: str) -> dict[str, Any]:
+    def send(invitation: str) -> Json:
         # The photo is the whole body: a large part of a form would be written to a temporary file.
-        line.admit(invitation)
-        return {"ticket": line.join(invitation, request.remote_addr or "", request.get_data()).id}
+        return {"ticket": line.join(invitation, request.remote_addr or "", request.get_data).id}
 
     @routes.get(f"{VISIT}/<ticket_id>")
     @requires(Role.ANYONE)
-    def follow(invitation: str, ticket_id: str) -> dict[str, Any]:
+    def follow(invitation: str, ticket_id: str) -> Json:
         line.admit(invitation)
         ticket, waiting = line.get(ticket_id), [each.id for each in line.tickets("waiting")]
         ahead = waiting.index(ticket_id) if ticket_id in waiting else 0

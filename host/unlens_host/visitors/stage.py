@@ -5,7 +5,6 @@ from pathlib import Path
 from unlens.arrays import Picture8
 from unlens.bundle import load_model
 from unlens.datasets.store import psf_stem
-from unlens.errors import InputError
 from unlens.imaging.psf import decode_psf, psf_at
 from unlens.imaging.raw import develop
 from unlens.imaging.view import View
@@ -39,10 +38,7 @@ def perform(
         camera = max(psfs, key=lambda name: psf_likeness(own_psf, psfs[name]))
     stream = findings.streams[camera]
     with rig.working_for(job):
-        if rig.display.shape != findings.monitor:
-            raise InputError("The monitor has changed since the calibration.", "Calibrate again.")
-        rig.stations[camera].want(findings.cameras[camera].exposure)
-        rig.settle_s = findings.settle_ms / 1000
+        rig.restore(findings)
         rig.show(
             copies_of(fit(photo, findings.picture_shape, "pad").pixels, findings.copies.values())
         )

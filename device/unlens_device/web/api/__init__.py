@@ -1,13 +1,8 @@
 """Version 1 of the HTTP API, a module for each resource. The pages use nothing else."""
 
-from typing import Any
-
 from flask import Blueprint, current_app
 
 from unlens_device.appliance import Appliance
-from unlens_device.jobs import Job
-
-Json = dict[str, Any]
 
 
 def resource(name: str) -> Blueprint:
@@ -17,7 +12,3 @@ def resource(name: str) -> Blueprint:
 def appliance() -> Appliance:
     found: Appliance = current_app.extensions["appliance"]
     return found
-
-
-def accepted(job: Job) -> tuple[Json, int]:
-    return job.describe(), 202

@@ -5,9 +5,9 @@ from flask import Response
 from unlens.errors import naming
 from unlens_device.errors import NotFoundError
 from unlens_device.web.access import Role, requires
-from unlens_device.web.api import Json, accepted, appliance, resource
-from unlens_device.web.api.live import psf_picture
-from unlens_device.web.replies import uploaded_file
+from unlens_device.web.api import appliance, resource
+from unlens_device.web.api.live import psf_jpeg
+from unlens_device.web.replies import Json, accepted, image_reply, uploaded_file
 
 routes = resource("calibration")
 
@@ -43,7 +43,7 @@ def upload() -> Json:
 def draft() -> Response:
     if (capture := appliance().wizard.draft.capture) is None:
         raise NotFoundError("No PSF has been captured or uploaded yet.")
-    return psf_picture(capture)
+    return image_reply(psf_jpeg(capture))
 
 
 @routes.post("/calibration")

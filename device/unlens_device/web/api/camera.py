@@ -8,8 +8,8 @@ from unlens.imaging.write import encode_frame
 from unlens_device.cameras.base import Exposure
 from unlens_device.settings import LONGEST_EXPOSURE_US
 from unlens_device.web.access import Role, requires
-from unlens_device.web.api import Json, appliance, resource
-from unlens_device.web.replies import body, image_reply
+from unlens_device.web.api import appliance, resource
+from unlens_device.web.replies import Json, body, image_reply
 
 routes = resource("camera")
 

@@ -1,6 +1,6 @@
 """What anyone who may watch can ask for."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 
 import numpy as np
@@ -13,13 +13,15 @@ from unlens.imaging.view import View
 from unlens.imaging.write import encode_jpeg
 from unlens_device.errors import NotFoundError
 from unlens_device.exposure import histogram
+from unlens_device.live.developer import Optics
 from unlens_device.live.pipeline import RawPicture
 from unlens_device.live.sizing import MOST_PIXELS, focus_steps
 from unlens_device.models.service import running_model
 from unlens_device.web.access import Role, requires
-from unlens_device.web.api import Json, appliance, resource
+from unlens_device.web.api import appliance, resource
 from unlens_device.web.context import can, shell
-from unlens_device.web.replies import image_reply, long_poll
+from unlens_device.web.replies import Json, image_reply
+from unlens_device.web.watching import long_poll
 
 routes = resource("live")
 
@@ -28,9 +30,15 @@ def freshness(raw: RawPicture) -> dict[str, str]:
     return {"X-Fresh-Ms": str(round(1000 * raw.fresh_for_s()))}
 
 
-def psf_picture(psf: Image) -> Response:
+def psf_jpeg(psf: Image) -> bytes:
     small = resize(psf, fit_within(shape_of(psf), MOST_PIXELS))
-    return image_reply(_pattern_jpeg(small / max(float(small.max()), 1e-12)))
+    return _pattern_jpeg(small / max(float(small.max()), 1e-12))
+
+
+@lru_cache(maxsize=1)
+def _psf_jpeg_of(optics: Optics) -> bytes:
+    """Every visitor asks for it."""
+    return psf_jpeg(optics.psf)
 
 
 def _pattern_jpeg(pattern: Image) -> bytes:
@@ -60,7 +68,7 @@ def raw() -> Response:
 def psf() -> Response:
     if (optics := appliance().optics()) is None:
         raise NotFoundError("This camera has no calibration yet.")
-    return psf_picture(optics.psf)
+    return image_reply(_psf_jpeg_of(optics))
 
 
 @routes.get("/status")

@@ -1,12 +1,14 @@
 """Reading and changing the settings."""
 
-from flask import abort, request
+from flask import abort
+from pydantic import RootModel
 
 from unlens.errors import InputError
 from unlens_device.settings import Settings
 from unlens_device.web.access import Role, requires
-from unlens_device.web.api import Json, accepted, appliance, resource
+from unlens_device.web.api import appliance, resource
 from unlens_device.web.context import can
+from unlens_device.web.replies import Json, accepted, body
 
 routes = resource("settings")
 
@@ -26,9 +28,7 @@ def show() -> Json:
 @routes.patch("/settings")
 @requires(Role.OPERATOR)
 def change() -> Json:
-    changes = request.get_json(force=True, silent=True)
-    if not isinstance(changes, dict):
-        raise InputError("Send a JSON object with the settings to change.")
+    changes = body(RootModel[Json]).root
     if refused := sorted(_NOT_SETTINGS.intersection(changes)):
         raise InputError(f"{refused[0]}: it cannot be changed here.")
     if "kiosk" in changes and not can(Role.ADMIN):

@@ -10,8 +10,8 @@ from unlens_device.gallery.export import download_name, stream_zip
 from unlens_device.gallery.shot import Name, Note, Shot
 from unlens_device.gallery.studio import Clip, Reconstruction, Snapshot, TimeLapse
 from unlens_device.web.access import Role, requires
-from unlens_device.web.api import Json, accepted, appliance, resource
-from unlens_device.web.replies import body
+from unlens_device.web.api import appliance, resource
+from unlens_device.web.replies import Json, accepted, body
 
 routes = resource("shots")
 

@@ -13,9 +13,10 @@ from unlens_device.live.pipeline import RawPicture
 from unlens_device.simulation.bench import Arrangement, Bench
 from unlens_device.simulation.check import score_db
 from unlens_device.web.access import Role, requires
-from unlens_device.web.api import Json, appliance, resource
+from unlens_device.web.api import appliance, resource
 from unlens_device.web.api.live import freshness
-from unlens_device.web.replies import body, long_poll, uploaded_file
+from unlens_device.web.replies import Json, body, uploaded_file
+from unlens_device.web.watching import long_poll
 
 routes = resource("simulator")
 

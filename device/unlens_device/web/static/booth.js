@@ -30,8 +30,8 @@ poll("/api/v1/status", onPhone ? 10_000 : 2000, show, ({ status }) => {
 });
 if (!onPhone) poll("/api/v1/booth", 10_000, invite);
 for (const prefix of ["", "how-"]) {
-  watch($(`${prefix}picture`), "/api/v1/live", { maxFps: onPhone ? 30 : 60 });
-  watch($(`${prefix}raw`), "/api/v1/raw", { maxFps: onPhone ? 4 : 15 });
+  watch($(`${prefix}picture`), "/api/v1/live", { maxFps: onPhone ? 30 : 60, seconds: 5 });
+  watch($(`${prefix}raw`), "/api/v1/raw", { maxFps: onPhone ? 4 : 15, seconds: 5 });
 }
 
 // A visitor who walks away must not leave the explanation over the picture for good.

@@ -2,13 +2,31 @@ import { inView, sleep } from "./unlens.js";
 
 const FRESH_MS = 3000;
 
+/** The newest picture of each stretch of a multipart reply, as a Response of its own. */
+async function* newestParts(response) {
+  const reader = response.body.getReader();
+  for (let read, held = new Uint8Array(); !(read = await reader.read()).done; ) {
+    held = new Uint8Array(await new Blob([held, read.value]).arrayBuffer());
+    let head, newest;
+    while ((head = String.fromCharCode(...held.subarray(0, 300)).match(/^[^]*?\r\n\r\n/)?.[0])) {
+      const headers = new Headers([...head.matchAll(/(\S+): (.*)/g)].map((line) => line.slice(1)));
+      const end = head.length + Number(headers.get("Content-Length"));
+      if (held.length < end) break;
+      [newest, held] = [new Response(held.subarray(head.length, end), { headers }), held.subarray(end)];
+    }
+    if (newest) yield newest;
+  }
+}
+
 /**
  * Draws a long-polled stream of JPEGs on a canvas, for as long as the page is open.
  *
  * The canvas's parent gets `data-state`: "waiting", "live", or "stale" once the picture is too old
  * to pass for live. `url` may be a function that gives it. `onFrame` gets each reply's headers.
+ * With `seconds`, each request brings that long a run of pictures, which a crowd needs. It also holds
+ * one of the browser's six connections.
  */
-export async function watch(canvas, url, { maxFps = 60, onFrame = () => {} } = {}) {
+export async function watch(canvas, url, { maxFps = 60, seconds = 0, onFrame = () => {} } = {}) {
   const pane = canvas.parentElement;
   let [after, staleTimer] = [0, 0];
   pane.dataset.state = "waiting";
@@ -24,6 +42,7 @@ export async function watch(canvas, url, { maxFps = 60, onFrame = () => {} } = {
     pane.dataset.state = freshMs > 0 ? "live" : "stale";
     clearTimeout(staleTimer);
     staleTimer = setTimeout(() => (pane.dataset.state = "stale"), freshMs);
+    after = Number(response.headers.get("X-Frame"));
     onFrame(response.headers);
   }
 
@@ -33,14 +52,15 @@ export async function watch(canvas, url, { maxFps = 60, onFrame = () => {} } = {
     const paced = sleep(1000 / maxFps - 2);
     try {
       const address = new URL(url instanceof Function ? url() : url, location);
-      address.searchParams.set("after", after);
-      const response = await fetch(address, { signal: AbortSignal.timeout(8000) });
+      for (const pair of Object.entries({ after, seconds, fps: maxFps })) address.searchParams.set(...pair);
+      const response = await fetch(address, { signal: AbortSignal.timeout(8000 + 1000 * seconds) });
       if (!response.ok) throw new Error(response.statusText);
-      const number = Number(response.headers.get("X-Frame"));
-      if (response.status === 200) await draw(response);
-      else await sleep(Number(response.headers.get("Retry-After")) * 1000 * (0.5 + Math.random()));
-      // A lower number means that the device has restarted.
-      after = response.status === 200 ? number : number < after ? 0 : after;
+      if (response.status === 200) {
+        for await (const picture of seconds ? newestParts(response) : [response]) await draw(picture);
+      } else {
+        await sleep(Number(response.headers.get("Retry-After")) * 1000 * (0.5 + Math.random()));
+        if (Number(response.headers.get("X-Frame")) < after) after = 0; // the device has restarted
+      }
     } catch {
       after = 0;
       await sleep(500);

@@ -76,7 +76,7 @@ export async function poll(url, ms, onData, onError = () => {}) {
 }
 
 /** Resolves with the job's result, or with null if it was cancelled. */
-export async function followJob(job, onUpdate = () => {}) {
+async function followJob(job, onUpdate) {
   for (;;) {
     onUpdate(job);
     if (job.state === "failed") throw new Error(job.error, { cause: "job" });
@@ -87,14 +87,19 @@ export async function followJob(job, onUpdate = () => {}) {
   }
 }
 
+export function timeSpan(seconds) {
+  const minutes = Math.round(seconds / 60);
+  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  return seconds >= 90 ? `${minutes} min` : `${Math.ceil(seconds)} s`;
+}
+
 /** A progress bar with a Stop button. Call `update` with each new description of the job. */
-export function jobBar({ id, kind }) {
+function jobBar({ id, kind }) {
   const [label, bar] = [el("span"), el("progress")];
   const stop = el("button", { className: "quiet", type: "button" }, "Stop");
   action(stop, () => api("POST", `/api/v1/jobs/${id}/cancel`));
   const update = ({ message, done, total, eta_s }) => {
-    const left = eta_s > 90 ? `${Math.round(eta_s / 60)} min` : `${Math.ceil(eta_s)} s`;
-    label.textContent = (message || kind) + (eta_s > 1 ? ` · ${left} left` : "");
+    label.textContent = (message || kind) + (eta_s > 1 ? ` · ${timeSpan(eta_s)} left` : "");
     if (total) Object.assign(bar, { max: total, value: done });
   };
   return Object.assign(el("div", { className: "job" }, label, stop, bar), { update });

@@ -1,5 +1,5 @@
 import { watch } from "/static/stream.js";
-import { $, action, api, attempt, drawHistogram, el, notice, poll } from "/static/unlens.js";
+import { $, action, api, attempt, drawHistogram, el, notice, poll, timeSpan } from "/static/unlens.js";
 import { datasetUrl, reportUrl, sampleStrip } from "./samples.js";
 
 const API = "/api/v1/rig";
@@ -10,12 +10,6 @@ let [estimatedFor, newestShown, newestAt, adopted] = [null, null, 0, false];
 
 const count = (number) => number.toLocaleString();
 const clock = (time) => new Date(time).toLocaleTimeString();
-
-function duration(seconds) {
-  const minutes = Math.round(seconds / 60);
-  if (minutes >= 60) return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
-  return seconds >= 90 ? `${minutes} min` : `${Math.ceil(seconds)} s`;
-}
 
 function cameraPane(name) {
   const [picture, histogram] = [el("canvas", { width: 480, height: 300 }), el("canvas", { className: "histogram" })];
@@ -82,7 +76,7 @@ function showRun({ state, task, datasets, calibration }) {
   Object.assign($("progress"), { max: run.total || 1, value: run.done });
   $("samples").textContent = run.counting ? `${count(run.done)} of ${count(run.total)}` : "–";
   $("rate").textContent = run.seconds_each ? `${run.seconds_each.toFixed(2)} s` : "–";
-  $("eta").textContent = run.eta_s === null ? "–" : duration(run.eta_s);
+  $("eta").textContent = run.eta_s === null ? "–" : timeSpan(run.eta_s);
   $("retakes").textContent = count(run.retakes);
   $("skipped").textContent = count(run.skipped);
   showNewest(run);

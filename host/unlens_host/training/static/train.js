@@ -1,4 +1,4 @@
-import { $, action, api, el, notice, poll, showJob } from "/static/unlens.js";
+import { $, action, api, el, notice, poll, showJob, timeSpan } from "/static/unlens.js";
 import { compare } from "./compare.js";
 import { drawCurve } from "./curve.js";
 
@@ -40,7 +40,7 @@ function showRun({ id, state, progress, sample, error }) {
   notice($("error"), error);
 
   $("phase").textContent = phase;
-  $("eta").textContent = eta_s > 90 ? `${Math.round(eta_s / 60)} min left` : eta_s ? `${Math.ceil(eta_s)} s left` : "";
+  $("eta").textContent = eta_s ? `${timeSpan(eta_s)} left` : "";
   if (done === null) $("bar").removeAttribute("value");
   else $("bar").value = done;
 
