@@ -1,5 +1,7 @@
 """The `unlens` command: a table of subcommands, each imported only when it is called."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -88,3 +90,4 @@ class CommandTable(click.Group):
 @click.version_option(package_name="unlens")
 def main() -> None:
     """A lensless camera as an appliance. Start with `unlens demo`."""
+    atexit.register(gc.freeze)  # a last search for garbage would take a tenth of a cold start

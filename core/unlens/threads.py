@@ -12,21 +12,34 @@ from unlens.progress import Progress, ignore_progress
 T = TypeVar("T")
 R = TypeVar("R")
 
+_FEWEST_PIXELS = 10_000
+"""To read or write smaller frames, one thread is twice as quick as several that take turns."""
 _PIXELS_AT_ONCE = 64_000_000
 """Fewer threads work on very large frames, so that memory does not grow with the cores."""
 
 
 def in_threads(
-    work: Callable[[T], R], items: Sequence[T], progress: Progress = ignore_progress
+    work: Callable[[T], R],
+    items: Sequence[T],
+    progress: Progress = ignore_progress,
+    pixels: int = _FEWEST_PIXELS,
 ) -> Iterator[R]:
-    """Results in order, only a few ahead of their reader, so that memory stays flat."""
-    return in_threads_reporting(lambda item, _: work(item), items, progress)
+    """Results in order, only a few ahead of their reader, so that memory stays flat.
+
+    `pixels` is the size of an item's frames, if it is known.
+    """
+    if pixels >= _FEWEST_PIXELS:
+        yield from in_threads_reporting(lambda item, _: work(item), items, progress, pixels)
+        return
+    for done, item in enumerate(items):
+        progress(done, len(items))
+        yield work(item)
 
 
 def in_threads_reporting(
     work: Callable[[T, Progress], R], items: Sequence[T], progress: Progress, pixels: int = 1
 ) -> Iterator[R]:
-    """The same for work on frames of so many `pixels` that reports, and stops, within an item."""
+    """The same for long work, which reports, and stops, in the middle of an item."""
     parts: dict[int, float] = {}
     stopping = False
 

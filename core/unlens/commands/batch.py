@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import click
+import cv2
 
 from unlens.commands.options import print_json
 from unlens.errors import InputError, UnlensError, naming
@@ -61,6 +62,13 @@ def plan_outputs(
                 hint="Rename one, or give each its own output folder.",
             )
     return plan
+
+
+def share_cores(files: int) -> None:
+    """Call it before loading a model. With a file on each core, more threads only slow it."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(max(threads // files, 1))
+    click.get_current_context().call_on_close(lambda: cv2.setNumThreads(threads))
 
 
 def convert_all(

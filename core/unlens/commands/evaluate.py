@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from unlens.arrays import Image
-from unlens.commands.batch import refuse_overwriting
+from unlens.commands.batch import refuse_overwriting, share_cores
 from unlens.commands.choice import Choice
 from unlens.commands.options import FILE, FOLDER, choice_options, json_option, print_json
 from unlens.datasets import Pairs, open_pairs
@@ -55,6 +55,7 @@ def evaluate(
     def test_pairs(remembered: PixelSettings) -> Pairs:
         return open_pairs(dataset, pixels, remembered, split="test")
 
+    share_cores(files=1000)
     choice = Choice(pixels, **wanted, find_psf=lambda: test_pairs(AS_STORED).psf_file)
     pairs = test_pairs(choice.remembered)
     if sheet:

@@ -34,7 +34,7 @@ def reconstruct(
     **wanted: Any,
 ) -> None:
     """Turn captures into pictures. Each INPUT is a file or a folder of them."""
-    from unlens.commands.batch import convert_all, output_format, plan_outputs
+    from unlens.commands.batch import convert_all, output_format, plan_outputs, share_cores
     from unlens.commands.choice import Choice
     from unlens.imaging.folders import list_images
     from unlens.imaging.raw import clipped_share
@@ -50,8 +50,10 @@ def reconstruct(
             return encode_npy(picture)
         return encode_png(view.render(picture, measurement))
 
+    sources = list_images(inputs)
+    share_cores(len(sources))
     choice = Choice(**wanted)
     view = choice.view.model_copy(update={"gamma": gamma} if gamma else {})
     file_format = output_format(file_format, output)
-    plan = plan_outputs(list_images(inputs), output, file_format, choice.files)
+    plan = plan_outputs(sources, output, file_format, choice.files)
     convert_all(plan, convert, "Reconstructing", choice.frame_pixels, as_json)

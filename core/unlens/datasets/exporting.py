@@ -80,7 +80,7 @@ def _as_pld(dataset: Dataset, folder: Path, camera: str | None, progress: Progre
             _write_tiff(measurements / f"4x_img_{sample}_cam_{PLD_NUMBERS[slot]}.tiff", measurement)
             _write_tiff(targets / f"warped_4x_undistorted_img_{sample}_cam_2.tiff", target)
 
-    for _ in in_threads(write, dataset.index.ids(), progress):
+    for _ in in_threads(write, dataset.index.ids(), progress, dataset.manifest.most_pixels):
         pass
     for slot, pairs in slots.items():
         _write_psf(pairs, folder / "psf" / f"psf_cam_{PLD_NUMBERS[slot]}.tiff")
@@ -156,7 +156,8 @@ def _shards(pairs: ProcessedPairs, encode: Encoder, progress: Progress) -> Itera
         entry = index[sample]
         return encode(entry, pairs.pair(entry))
 
-    rows = in_threads(row, [sample for ids in by_split.values() for sample in ids], progress)
+    samples = [sample for ids in by_split.values() for sample in ids]
+    rows = in_threads(row, samples, progress, pairs.dataset.manifest.most_pixels)
     for split, ids in by_split.items():
         starts = range(0, len(ids), SHARD_SAMPLES)
         for number, start in enumerate(starts):

@@ -95,7 +95,7 @@ def import_dataset(
 
         missing = _missing(items, dataset)
         dataset.sweep(sample for sample, _ in missing)
-        for _ in in_threads(convert, missing, progress):
+        for _ in in_threads(convert, missing, progress, manifest.most_pixels):
             pass
         return {
             "dataset": str(folder),

@@ -31,25 +31,28 @@ def verify(folder: Path, progress: Progress = ignore_progress, *, quick: bool = 
     index, ids = dataset.index, dataset.index.ids()
     problems = [f"{index.path}: Line {line} is damaged." for line in index.damaged_lines]
     damaged, owners = [], dict[int, int]()
-
-    def check(sample: int) -> tuple[list[str], list[int]]:
-        try:
-            entry = index[sample]
-        except InputError as error:
-            return [str(error)], []
-        names = dataset.manifest.streams.keys() | entry.frames
-        found = [_problem(dataset, entry, name, quick) for name in sorted(names)]
-        exposed = [f.bytes << 32 | f.crc32 for f in entry.frames.values() if f.after_ms is not None]
-        return list(filter(None, found)), [hash(tuple(exposed))] if exposed else []
-
-    for sample, (found, marks) in zip(ids, in_threads(check, ids, progress), strict=True):
-        for mark in marks:
-            if owners.setdefault(mark, sample) != sample:
-                found.append(f"Sample {sample} repeats the frames of sample {owners[mark]}.")
+    checked = in_threads(
+        lambda sample: _check(dataset, sample, quick), ids, progress, dataset.manifest.most_pixels
+    )
+    for sample, (found, mark) in zip(ids, checked, strict=True):
+        if mark is not None and owners.setdefault(mark, sample) != sample:
+            found.append(f"Sample {sample} repeats the frames of sample {owners[mark]}.")
         problems += found
         damaged += [sample] * bool(found)
     skipped = [f"Sample {n}: {index[n].reason}" for n in index.ids(status="skipped")]
     return Verdict(len(ids), problems, damaged, skipped)
+
+
+def _check(dataset: Dataset, sample: int, quick: bool) -> tuple[list[str], int | None]:
+    """Its problems, and a mark of its frames if a camera took them: noise makes those unique."""
+    try:
+        entry = dataset.index[sample]
+    except InputError as error:
+        return [str(error)], None
+    names = dataset.manifest.streams.keys() | entry.frames
+    found = [_problem(dataset, entry, name, quick) for name in sorted(names)]
+    exposed = [(f.bytes, f.crc32) for f in entry.frames.values() if f.after_ms is not None]
+    return list(filter(None, found)), hash(tuple(exposed)) if exposed else None
 
 
 def _problem(dataset: Dataset, entry: Entry, name: str, quick: bool) -> str:

@@ -1,5 +1,6 @@
 """`dataset.json`: what holds for every sample of a dataset."""
 
+from math import prod
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -103,6 +104,10 @@ class Manifest(Versioned):
     @property
     def truth(self) -> str:
         return next(name for name, stream in self.streams.items() if stream.role == "truth")
+
+    @property
+    def most_pixels(self) -> int:
+        return max(prod(stream.shape) for stream in self.streams.values())
 
     def choose(self, camera: str | None) -> str:
         """The named lensless camera, or the first."""

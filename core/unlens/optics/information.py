@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from unlens.arrays import Floats
+from unlens.cache import cached
 from unlens.errors import InputError
 from unlens.imaging.forward import Convolution
 from unlens.imaging.psf import as_image
@@ -79,9 +80,13 @@ def fit_camera(psf: Floats, scenes: Floats, progress: Progress = ignore_progress
 
 
 def drawn_scenes() -> Floats:
-    rng = np.random.default_rng(0)
-    shape = SCENE_SIDE, SCENE_SIDE
-    return np.stack([_in_photons(draw_scene(shape, rng)) for _ in range(DRAWN_SCENES)])
+    def draw(count: int) -> Floats:
+        rng, shape = np.random.default_rng(0), (SCENE_SIDE, SCENE_SIDE)
+        return np.stack([_in_photons(draw_scene(shape, rng)) for _ in range(count)])
+
+    # The first few stand for the way that all are drawn.
+    key = str(DRAWN_SCENES).encode() + draw(3).tobytes()
+    return cached(key, lambda: {"scenes": draw(DRAWN_SCENES)})["scenes"]
 
 
 def photo_scenes(paths: Sequence[Path], progress: Progress = ignore_progress) -> Floats:

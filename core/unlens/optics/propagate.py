@@ -26,6 +26,8 @@ BROADBAND_NM = tuple(centre + offset for centre in RGB_NM for offset in (30, 15,
 MAX_SINE = 0.7
 MAX_SAMPLES = 64_000_000
 """About 2 GB of working memory."""
+_ROWS_AT_ONCE = 32
+"""So few that their running sums, in double precision, stay in the processor's cache."""
 
 
 def compute_psf(
@@ -42,12 +44,13 @@ def compute_psf(
     """
     if len(wavelengths_nm) != 1 and (not wavelengths_nm or len(wavelengths_nm) % 3):
         raise InputError("Give one wavelength, or the same number for each of R, G and B.")
-    planes = []
-    for wavelength_nm in wavelengths_nm:
-        planes.append(light_on_sensor(mask, wavelength_nm, shape, oversample))
-        progress(len(planes), len(wavelengths_nm))
-    channels = np.split(np.stack(planes * 3 if len(planes) == 1 else planes), 3)
-    psf: Image = np.stack([band.sum(axis=0) / band.sum() for band in channels], axis=-1)
+    count = len(wavelengths_nm)
+    channels = np.zeros((min(count, 3), *(shape or mask.sensor.shape)), np.float32)
+    for done, wavelength_nm in enumerate(wavelengths_nm):
+        progress(done, count)
+        channels[3 * done // count] += light_on_sensor(mask, wavelength_nm, shape, oversample)
+    channels /= channels.sum(axis=(1, 2), keepdims=True)
+    psf: Image = cv2.merge([*channels] * (3 // len(channels)))
     return psf
 
 
@@ -198,11 +201,15 @@ def _bin(values: NDArray[Any], shape: Shape, height: float, width: float) -> NDA
     """Sums over a centred grid of bins, sized in samples. Beyond the samples is nothing."""
     for count, size in ((shape[1], width), (shape[0], height)):
         length = values.shape[1]
-        totals = np.cumsum(values, axis=1, dtype=np.result_type(values, np.float64))
         edges = np.clip(cell_edges(count, size) + length / 2, 0, length)
         cut = np.minimum(edges.astype(int), length - 1)
-        running = totals[:, cut] - (cut + 1 - edges) * values[:, cut]
-        values = np.ascontiguousarray(np.diff(running, axis=1).T, values.dtype)
+        sums = np.empty((count, len(values)), values.dtype)
+        for top in range(0, len(values), _ROWS_AT_ONCE):
+            rows = values[top : top + _ROWS_AT_ONCE]
+            totals = np.cumsum(rows, axis=1, dtype=np.result_type(values, np.float64))
+            running = totals.take(cut, axis=1) - (cut + 1 - edges) * rows.take(cut, axis=1)
+            sums[:, top : top + _ROWS_AT_ONCE] = np.diff(running, axis=1).T
+        values = sums
     return values
 
 
