@@ -27,9 +27,10 @@ STORED = Path(__file__).with_name("core")
 BUNDLES = sorted((STORED / "bundles").glob("*.unlens"))
 
 
-def assert_as_before(found, name):
+def assert_as_before(found, name, worst=0.002):
     expected = np.load(STORED / "expected" / f"{name}.npy").astype(np.float32)
-    np.testing.assert_allclose(found, expected, atol=0.002 * expected.max())
+    np.testing.assert_allclose(found, expected, atol=worst * expected.max())
+    assert np.abs(found - expected).mean() < 0.001 * expected.max()
 
 
 @pytest.fixture
@@ -60,7 +61,8 @@ def test_a_stored_bundle_remembers_its_camera():
 def test_the_stored_dataset_gives_the_same_pairs(dataset, camera):
     (train,), (validation,), (test,) = (open_pairs(dataset / camera, split=s) for s in SPLITS)
     assert (train.id, validation.id, test.id) == ("1000", "1", "0")
-    assert_as_before([pair[1:] for pair in (train, validation, test)], f"dataset-{camera}")
+    # OpenCV 4 warps to the nearest 1/32 of a pixel, which shows at a sharp edge.
+    assert_as_before([pair[1:] for pair in (train, validation, test)], f"dataset-{camera}", 0.02)
 
 
 def test_the_stored_dataset_is_whole_and_takes_more_samples(dataset):

@@ -1,1 +1,0 @@
-from unlens.threads import in_threads as in_threads
