@@ -26,7 +26,7 @@ def _tally(frame: Frame, every_pixel: bool) -> tuple[NDArray[np.float64], NDArra
     """Each level, and how many pixels have it. A large frame is neither copied nor sorted."""
     # An odd step visits all four colours of a Bayer mosaic.
     step = 1 if every_pixel else math.isqrt(frame.pixels.size // _METERED_PIXELS) | 1
-    counts = frame.pixels[::step, ::step]
+    counts = frame.pixels[::step, ::step].astype(np.uint16, copy=False)
     size = max(frame.full_scale, int(counts.max())) + 1
     tally = cv2.calcHist([counts.reshape(len(counts), -1)], [0], None, [size], [0, size])
     levels = (np.arange(size) - frame.black_level) / (frame.full_scale - frame.black_level)

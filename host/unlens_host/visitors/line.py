@@ -57,7 +57,7 @@ class Line:
             raise NotFoundError("This booth is not taking photos.", "Scan its code again, or ask.")
 
     def join(self, invitation: str, address: str, receive: Callable[[], bytes]) -> Ticket:
-        """A photo that would be refused is never received."""
+        """A refused photo never waits in memory for its turn to be decoded."""
         self._check_room(invitation)
         self._throttle.attempt(address)
         data = receive()
