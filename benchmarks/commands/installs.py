@@ -20,7 +20,8 @@ STORED = ROOT / "tests" / "stored" / "core"
 SHOWN = "numpy", "opencv-python-headless", "onnxruntime", "pydantic", "pillow"
 BASE_USES = (
     "reconstruct capture.png --psf psf.png -o picture.png",
-    "reconstruct capture.png --model bundles/two-pass.unlens --bit-depth 16 --black-level 0 -o a.npy",
+    "reconstruct capture.png --model bundles/two-pass.unlens -o a.npy"
+    " --bit-depth 16 --black-level 0",
     "simulate picture.png --psf psf.png --snr 40 -o simulated.png",
     "evaluate dataset --method admm --iterations 3 --protocol gain-fit-crop --sheet sheet.png",
     "dataset verify dataset",

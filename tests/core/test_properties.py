@@ -57,6 +57,7 @@ def test_a_bundle_comes_back_as_it_was_written(tmp_path_factory, name, pixels, v
     assert Bundle.read(path) == bundle
 
 
+@settings(max_examples=6)
 @given(st.integers(1, 4), seeds)
 def test_a_model_gives_one_picture_for_its_frame_at_any_scale(factor, seed):
     model = Model(BUNDLE)

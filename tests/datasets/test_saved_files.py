@@ -3,6 +3,7 @@
 import json
 import unicodedata
 
+import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -14,6 +15,8 @@ from unlens.datasets.importing import ImportOptions, import_dataset
 from unlens.datasets.inspection import verify
 from unlens.datasets.writer import DatasetWriter
 from unlens.errors import InputError
+from unlens.imaging.pixels import PixelSettings
+from unlens.imaging.psf import read_psf
 from unlens.imaging.write import encode_png
 
 NAMES = "007", "012", "café", "shot.1", "shot.2"
@@ -94,3 +97,12 @@ def test_an_import_does_not_resume_from_a_source_that_has_changed(tmp_path):
 def test_python_gives_the_options_for_reading_pixels_by_name(tmp_path):
     pair = open_pairs(write_pairs(tmp_path, ["a"]), channels="BGR")[0]
     assert 255 * pair.measurement == pytest.approx(PIXELS[..., ::-1], abs=1e-3)
+
+
+def test_an_imported_psf_keeps_the_pattern_that_it_was_imported_with(tmp_path):
+    source, psf = write_pairs(tmp_path / "source", ["a"]), np.zeros((8, 12), np.uint8)
+    psf[2, 2], psf[2, 5], psf[5, 9] = 200, 150, 100  # a red, a green and a blue site
+    (source / "psf.png").write_bytes(encode_png(psf))
+    import_dataset(source, tmp_path / "set", ImportOptions(PixelSettings(bayer="RGGB")))
+    stored = read_psf(open_pairs(tmp_path / "set").psf_file)
+    assert stored == pytest.approx(read_psf(source / "psf.png", bayer="RGGB"), abs=1e-6)

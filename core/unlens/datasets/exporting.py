@@ -96,7 +96,8 @@ def _as_huggingface(dataset: Dataset, folder: Path, camera: str | None, progress
     def encode(entry: Entry, pair: Pair) -> Row:
         images = {"lensless": pair.measurement, "lensed": pair.target}
         cells = {name: {"bytes": encode_png(as_counts(i))} for name, i in images.items()}
-        return {"id": entry.id, "source": entry.source, **cells}
+        source = entry.source.encode(errors="replace")  # a file's name need not be UTF-8
+        return {"id": entry.id, "source": source, **cells}
 
     image = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
     features = {
