@@ -74,6 +74,17 @@ class Client:
             number = await self.picture(number, stream)
             received.append(time.monotonic())
 
+    async def watch_in_runs(self, received):
+        """As the booth page does. The server sends each picture as one chunk."""
+        while True:
+            headers, _ = await self.ask("GET", "/api/v1/live?seconds=5&fps=30")
+            while "Transfer-Encoding" in headers:
+                size = int(await self._streams[0].readline(), 16)
+                if b"image/jpeg" in (await self._streams[0].readexactly(size + 2))[:60]:
+                    received.append(time.monotonic())
+                if not size:
+                    break
+
     async def pipeline_fps(self, seconds):
         first, began = (await self.api("GET", "status"))["frame"], time.monotonic()
         for _ in range(seconds):  # in steps, or the server would close the idle connection

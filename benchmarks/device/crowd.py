@@ -17,11 +17,12 @@ VIEWERS, STALLED, SECONDS = 100, 10, 10
 def serve(fault, ports):
     """The appliance with its simulated camera, which fails as `fault` says."""
     from unlens.errors import CameraError
-    from unlens_device import equipment
+    from unlens_device import cli, equipment
     from unlens_device.appliance import Appliance
     from unlens_device.web.app import create_app
     from unlens_device.web.server import WebServer
 
+    cli._prepare_to_serve()
     open_camera = equipment.open_camera
 
     def open_faulty(*arguments, **options):
@@ -79,14 +80,18 @@ async def measure(pid, port, fault):
     alone = await meter.pipeline_fps(SECONDS // 2)
     print(f"one viewer: {alone:.1f} frames a second")
 
-    watching = VIEWERS - STALLED
-    viewers += [asyncio.create_task(Client(port).watch(received)) for _ in range(watching - 1)]
+    watching, crowd = VIEWERS - STALLED, []
     viewers += [asyncio.create_task(stall(port, index)) for index in range(STALLED)]
-    await asyncio.sleep(2)
-    received.clear()
-    crowded, status = await asyncio.gather(meter.pipeline_fps(SECONDS), status_times(port, SECONDS))
-    print(f"{VIEWERS} viewers: {crowded:.1f} frames a second ({crowded / alone:.0%}); {status}")
-    print(f"  each viewer gets {len(received) / SECONDS / watching:.1f} frames a second")
+    for way, watch in ("one by one", Client.watch), ("in runs", Client.watch_in_runs):
+        for viewer in viewers[0], *crowd:
+            viewer.cancel()
+        crowd = [asyncio.create_task(watch(Client(port), received)) for _ in range(watching)]
+        await asyncio.sleep(3)
+        received.clear()
+        meter = Client(port)
+        fps, status = await asyncio.gather(meter.pipeline_fps(SECONDS), status_times(port, SECONDS))
+        print(f"{VIEWERS} viewers, {way}: {fps:.1f} frames a second ({fps / alone:.0%}); {status}")
+        print(f"  each viewer gets {len(received) / SECONDS / watching:.1f} frames a second")
 
     for name, kind in ("frozen", FROZEN), ("unplugged", UNPLUGGED):
         fault.value = kind
@@ -96,7 +101,7 @@ async def measure(pid, port, fault):
         await Client(port).picture(after=last)
         print(f"camera {name}: {status}; live {time.monotonic() - began:.1f} s after it is back")
     print(f"most resident: {resident_mb(pid, 'VmHWM'):.0f} MB")
-    assert not any(viewer.done() for viewer in viewers), "a viewer lost its connection"
+    assert not any(viewer.done() for viewer in viewers[1:] + crowd), "a viewer lost its connection"
 
 
 def main():

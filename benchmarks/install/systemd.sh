@@ -8,9 +8,10 @@
 
 ARCH=$(dpkg --print-architecture)
 PACKAGES=(python3-venv python3-numpy avahi-daemon sway seatd chromium fonts-dejavu-core
-    network-manager wpasupplicant dnsmasq-base avahi-utils curl iproute2 grim)
+    network-manager wpasupplicant dnsmasq-base avahi-utils curl iproute2 grim openssh-server)
 CMDLINE='console=tty1 root=PARTUUID=8acef004-02 rootwait'
 ADDRESS=10.42.0.1
+UNLENS=${PYTHON%/*}/unlens
 container=''
 
 # Fetches beforehand all that the installer will ask for.
@@ -19,10 +20,11 @@ stock() {
     if [[ ! -d $stocked ]]; then
         bootstrap "$1" "$ARCH"
         copy_root "$ROOTS/$1-$ARCH" "$stocked.partial"
-        online "$stocked.partial" sh -ec \
-            "apt-get update; apt-get install -y --no-install-recommends ${PACKAGES[*]}" >/dev/null
         mv "$stocked.partial" "$stocked"
     fi
+    online "$stocked" sh -ec "apt-get update
+        apt-get install -y --no-install-recommends --no-upgrade ${PACKAGES[*]}" >/dev/null
+    rm -f "$stocked"/srv/wheels/unlens-*  # or pip would fetch an earlier run's dependencies
     # shellcheck disable=SC2016
     online "$stocked" --bind-ro="$wheel:/mnt/${wheel##*/}" sh -ec 'python3 -m venv /tmp/pip
         /tmp/pip/bin/pip download -q --dest /srv/wheels /mnt/*.whl \
@@ -30,6 +32,9 @@ stock() {
     copy_root "$stocked" "$root"
     rm "$root/usr/sbin/policy-rc.d"
     printf '[global]\nno-index = true\nfind-links = /srv/wheels\n' >"$root/etc/pip.conf"
+    # As on Raspberry Pi OS, SSH is installed but off.
+    systemctl --quiet --root="$root" disable ssh.service
+    rm "$root"/etc/ssh/ssh_host_*
     echo raspberrypi >"$root/etc/hostname"
     # The container has no screen.
     install -D -m 644 /dev/stdin "$root/etc/systemd/system/unlens-screen.service.d/headless.conf" \
@@ -86,7 +91,7 @@ card_done() { [[ -e $card/unlens/installed && ! -e $card/unlens/options ]] && is
 
 try_first_boot() {
     local code
-    code=$("${PYTHON%/*}/unlens" card "$card" --source "$wheel" --name booth --screen --hotspot |
+    code=$("$UNLENS" card "$card" --source "$wheel" --name booth --screen --hotspot |
         grep -oP 'setup code \K\S+')
     power_on
     check "the card installs itself" within 900 card_done
@@ -124,6 +129,34 @@ PiBench(pathlib.Path(sys.argv[1])).connect("imx477")' "$root/var/lib/unlens/benc
     check "picamera2 streams inside the hardened unit" within 60 camera_is '"camera": ?"pi".*"histogram": ?\['
     check "a second server says how to stop the service" says 'sudo systemctl stop unlens' \
         inside LIBCAMERA_STANDIN=/var/lib/unlens/bench timeout 60 unlens serve --camera pi
+}
+
+# This checkout's unlens, as a new user on the container's network.
+from_host() {
+    nsenter --target "$(init_pid)" --net env -i HOME="$root/root/host" "$@"
+}
+
+pair() {
+    local page token code
+    page=$(fetch /models)
+    token=$(grep -oP 'name="csrf-token" content="\K[^"]+' <<<"$page")
+    code=$(fetch /api/v1/pairing -X POST -H "X-CSRFToken: $token" | grep -oP '"code": ?"\K[^"]+')
+    from_host "$UNLENS" pair $ADDRESS --code "$code" --fingerprint "$(grep -oP 'SHA256:[^<]+' <<<"$page")"
+}
+
+try_push() {
+    local ssh=(ssh -F none -i "$root/root/host/.config/unlens/push-key" -o BatchMode=yes
+        -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null "unlens@$ADDRESS")
+    echo 'UNLENS_OPTIONS="--camera sim"' >"$root/etc/default/unlens"
+    check "SSH is off" is ActiveState inactive ssh
+    check "--push switches it on" inside unlens-install --push
+    check "SSH answers" within 60 is ActiveState active ssh
+    check "a code from the Models page pairs" pair
+    check "a model is pushed" says 'Running any-psf' from_host "$UNLENS" push any-psf $ADDRESS
+    check "it makes the live picture" camera_is '"model": ?"any-psf"'
+    check "the calibration is pulled" from_host "$UNLENS" pull $ADDRESS -o "$root/root/host/pulled"
+    check "it is rolled back" says 'without an installed' from_host "$UNLENS" rollback $ADDRESS
+    check "the key runs no command" says 'can only manage' from_host "${ssh[@]}" id <<<''
 }
 
 try_watchdog() {
@@ -170,7 +203,7 @@ END
 try_forgotten_password() {
     local code
     power_off
-    code=$("${PYTHON%/*}/unlens" card "$card" --source "$wheel" --new-code --no-screen --no-hotspot |
+    code=$("$UNLENS" card "$card" --source "$wheel" --new-code --no-screen --no-hotspot |
         grep -oP 'setup code \K\S+')
     power_on
     check "a card in use takes new options" within 900 card_done
@@ -207,6 +240,7 @@ main() {
         [[ $suite != bookworm ]] || try_pi_camera
         try_watchdog
         try_upgrades
+        try_push
         try_forgotten_password
         try_removal
         power_off

@@ -66,7 +66,7 @@ def link_samples(folder: Path, plan, samples: range) -> None:
                     path.hardlink_to(dataset.path(sample - 1, name))
             changes = {"id": sample, "split": plan.splits.of(sample)}
             entries.append(entry.model_copy(update=changes))
-            if len(entries) == WINDOW:
+            if len(entries) == WINDOW or sample == samples[-1]:
                 dataset.commit(*entries)
                 entries.clear()
 

@@ -24,7 +24,7 @@ _POWER_IT = "Use the official power supply, and a powered hub for USB cameras."
 def read_fact(path: Path) -> str:
     """A value that the kernel publishes, or nothing where this machine has none."""
     try:
-        return path.read_text().strip("\0\n")
+        return path.read_text("utf-8").strip("\0\n")
     except OSError:
         return ""
 

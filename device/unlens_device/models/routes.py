@@ -1,5 +1,6 @@
 """The device's Models page, and its API."""
 
+import shlex
 from pathlib import Path
 
 from flask import Blueprint, render_template, request
@@ -44,7 +45,7 @@ def page() -> str:
         fingerprint=host_fingerprint(),
         name=own_names()[0],
         has_own_account=_has_own_account(),
-        state=appliance().state.absolute(),
+        state=shlex.quote(str(appliance().state.absolute())),
         minutes=CODE_LIFETIME_S // 60,
     )
 
