@@ -126,19 +126,31 @@ def _covariances(transfer: Floats, band: Shape) -> Iterator[tuple[NDArray[np.flo
     prior[0, 0] = 2 * prior[0, 0] + prior.sum()  # light is positive, so the mean level is large
     amplitudes = np.sqrt(prior, dtype=np.float32)
 
-    # What each cosine weighs in the scene: one of the measurement's, and one of the scene's own.
-    adjoint, weights = fourier.conjugate(transfer), np.empty((2, prod(band), *grid), np.float32)
-    for index, (row, column) in enumerate(product(*map(cosines, sensor, band))):
-        weights[1, index] = pattern = fourier.on_grid(np.outer(row, column), grid)
-        weights[0, index] = fourier.plane_from(fourier.multiply(fourier.spectrum(pattern), adjoint))
+    # How much each of the measurement's cosines sees of each place in the scene.
+    rows, columns = map(cosines, sensor, band)
+    adjoint, seen_by = fourier.conjugate(transfer), np.empty((prod(band), *grid), np.float32)
+    for plane, (row, column) in zip(seen_by, product(rows, columns), strict=True):
+        pattern = fourier.spectrum(fourier.on_grid(np.outer(row, column), grid))
+        plane[:] = fourier.plane_from(fourier.multiply(pattern, adjoint))
 
-    loadings = np.empty((2, prod(band), prior.size), np.float32)
-    for field in _FIELDS:
-        envelope = _envelope(sensor, grid, *field)
-        for place in np.ndindex(loadings.shape[:2]):
-            loadings[place] = (down @ (weights[place] * envelope) @ across.T * amplitudes).ravel()
-        precise = loadings[0].astype(np.float64)  # the smallest variances need it
-        yield precise @ precise.T, loadings[0] @ loadings[1].T
+    def for_field(lit_down: Floats, lit_across: Floats) -> tuple[Floats, Floats, Floats]:
+        """For an envelope that is their product: the loadings on the waves, and the way back."""
+        vertical, horizontal = down * lit_down, across * lit_across
+        back = rows @ vertical[:, : sensor[0]].T, horizontal[:, : sensor[1]] @ columns.T
+        return vertical @ seen_by @ horizontal.T * amplitudes, *back
+
+    everywhere = for_field(*(np.ones(size, np.float32) for size in grid))
+    for half_width, edge, beyond in _FIELDS:
+        inside = for_field(
+            *(_lit(*sizes, half_width, edge) for sizes in zip(sensor, grid, strict=True))
+        )
+        loadings = beyond * everywhere[0] + (1 - beyond) * inside[0]
+        crossed = sum(
+            share * (left @ (loadings * amplitudes) @ right)
+            for share, (_, left, right) in ((beyond, everywhere), (1 - beyond, inside))
+        )
+        precise = loadings.reshape(len(loadings), -1).astype(np.float64)  # for the least variances
+        yield precise @ precise.T, np.reshape(crossed, (len(loadings), -1))
 
 
 def _waves(size: int) -> tuple[Floats, NDArray[np.float64]]:
@@ -149,12 +161,10 @@ def _waves(size: int) -> tuple[Floats, NDArray[np.float64]]:
     return waves.astype(np.float32), frequencies
 
 
-def _envelope(sensor: Shape, grid: Shape, half_width: float, edge: int, beyond: float) -> Floats:
-    profiles = []
-    for side, size in zip(sensor, grid, strict=True):
-        from_middle = ((np.arange(size) - (side - 1) / 2 + size / 2) % size - size / 2) / side
-        profiles.append(1 / (1 + np.abs(from_middle / half_width) ** edge))
-    return np.asarray(beyond + (1 - beyond) * np.outer(*profiles), np.float32)
+def _lit(side: int, size: int, half_width: float, edge: int) -> Floats:
+    """The field's light along one axis of the grid, in whose corner the sensor lies."""
+    from_middle = ((np.arange(size) - (side - 1) / 2 + size / 2) % size - size / 2) / side
+    return np.asarray(1 / (1 + np.abs(from_middle / half_width) ** edge), np.float32)
 
 
 def _noise_shape(band: Shape) -> NDArray[np.float64]:
