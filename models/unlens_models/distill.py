@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -31,7 +31,7 @@ from unlens_models.tensors import Box, Dice, from_image, reframe, to_image
 
 _LABELLING_SHARE, _MAX_LESSONS = 0.15, 4000
 _LESSONS_WORTH_A_TWIN, _MAX_TAUGHT_SHARE = 400, 0.5
-_BRIGHTNESS_SAMPLES = 8
+_BRIGHTNESS_SAMPLES, _SIMULATED_EVERY = 8, 4
 
 
 def distill(
@@ -79,7 +79,9 @@ class Lessons(Pairs):
         self.teacher, self.files, self._pixels, self._known = teacher, files, pixels, known
         shape = teacher.shape
         if known or files:
-            teacher.check_fits(shape := shape_of(known[0].measurement if known else self._read(0)))
+            teacher.check_fits(
+                shape := shape_of(known[0].measurement if known else self.capture(0))
+            )
         plain = teacher.view.model_copy(update={"auto_brightness": False})
         self.view = rescaled_view(plain, teacher.shape, shape)
 
@@ -87,9 +89,8 @@ class Lessons(Pairs):
         return len(self.files)
 
     def __getitem__(self, index: int) -> Pair:
-        measurement = self._read(index)
-        with naming(self.files[index]):
-            return Pair(self.files[index].stem, measurement, self.label(measurement).clip(0, 1))
+        measurement = self.capture(index)
+        return Pair(self.files[index].stem, measurement, self.label(measurement).clip(0, 1))
 
     def pixel_settings(self) -> PixelSettings:
         return self._pixels
@@ -117,14 +118,17 @@ class Lessons(Pairs):
         elif not self.files:
             return 1  # simulated scenes and their measurements are in the same units
         else:
-            captures = map(self._read, range(min(len(self), _BRIGHTNESS_SAMPLES)))
+            captures = map(self.capture, range(min(len(self), _BRIGHTNESS_SAMPLES)))
             seen = [(capture, self._trusted_part(capture)) for capture in captures]
         return median(
             float(picture.mean() / max(capture.mean(), 1e-9)) for capture, picture in seen
         )
 
-    def _read(self, index: int) -> Image:
-        return read_image(self.files[index], **self._pixels.model_dump())
+    def capture(self, index: int) -> Image:
+        capture = read_image(self.files[index], **self._pixels.model_dump())
+        with naming(self.files[index]):
+            self.teacher.check_fits(shape_of(capture))
+        return capture
 
 
 class DistillRun(LiveRun):
@@ -149,20 +153,36 @@ class DistillRun(LiveRun):
         return TaughtSimulator(simulator, saved["measurements"], saved["pictures"])
 
     def _ask(self, simulator: Simulator) -> Iterator[tuple[Tensor, Tensor]]:
-        """Captures with no target come first: only the teacher can say what they show."""
-        lessons, dice = self._lessons, Dice(3, self.device)
-        # If the captures are the run's pairs, it has their labels already.
-        pairs = () if self.pairs is lessons else self.pairs or ()
-        unpaired = (pair[1:] for pair in (lessons if pairs else ()))
-        paired = split_for_validation(len(pairs))[0] if pairs else []
-        most = min(self.recipe.training.max_pairs or _MAX_LESSONS, _MAX_LESSONS // 4)
-        measurements = chain(
-            (pairs[index].measurement for index in paired[:most]),
-            (to_image(simulator.sample(1, dice).measurement[0]) for _ in count()),
-        )
-        for images in chain(unpaired, ((each, lessons.label(each)) for each in measurements)):
-            measurement, picture = (from_image(resize(i, self.working_shape)) for i in images)
-            yield measurement, picture
+        """Real captures first, and then blends of them, which the camera could have taken too.
+
+        Simulated captures teach least: their truth is known, and the teacher may not suit the twin.
+        """
+        dice, real = Dice(3, self.device), []
+        for capture in self._real_captures():
+            real.append(from_image(resize(capture, self.working_shape)))
+            yield real[-1], self._label(capture)
+        for number in count():
+            if real and number % _SIMULATED_EVERY:
+                one, other = (real[index] for index in dice.choose(len(real), 2).tolist())
+                made_up = one.lerp(other, float(dice.uniform(low=0.1, high=0.5)))
+                made_up = made_up * float(dice.uniform(low=0.7, high=1.15))
+            else:
+                made_up = simulator.sample(1, dice).measurement[0].cpu()
+            yield made_up, self._label(to_image(made_up))
+
+    def _real_captures(self) -> Iterator[Image]:
+        """Those with no target lead: only the teacher can say what they show. None is held out."""
+        if self.pairs is not self._lessons:
+            yield from map(self._lessons.capture, range(len(self._lessons)))
+        if pairs := self.pairs:
+            most = min(self.recipe.training.max_pairs or _MAX_LESSONS, _MAX_LESSONS // 4)
+            for index in split_for_validation(len(pairs))[0][:most]:
+                yield (
+                    pairs.capture(index) if isinstance(pairs, Lessons) else pairs[index].measurement
+                )
+
+    def _label(self, measurement: Image) -> Tensor:
+        return from_image(resize(self._lessons.label(measurement), self.working_shape))
 
 
 class TaughtSimulator(Simulator):
