@@ -49,7 +49,7 @@ class CoarseEstimate:
         psfs, fields, count, _ = self._analysis.shape
         seen = self._project(measurement).reshape(psfs, 1, -1, count)
         scale = float(np.abs(seen).max()) or 1.0
-        modes = (seen / scale) @ self._analysis
+        modes = _row_by_row(seen / scale, self._analysis)
         energy = np.square(modes).sum(axis=2)[..., None]
         misfit = np.log((self._precision @ energy).sum(axis=(0, 3)) + 1e-30) + self._log_volume
         weights = np.exp(-_CONFIDENCE * (misfit - misfit.min()))
@@ -61,13 +61,19 @@ class CoarseEstimate:
                 gains = weights[field] @ (
                     1 / (self._signal[:, field] + strength * _NOISE_LEVELS[:, None])
                 )
-                scene += (modes[:, field] * gains[:, None]) @ self._synthesis[:, field]
+                scene += _row_by_row(modes[:, field] * gains[:, None], self._synthesis[:, field])
         error = scale * scene.reshape(3, *self._band) - self._project(picture)
         return np.asarray(self._down.T @ ((self._trust * error) @ self._across), np.float32)
 
     def _project(self, planes: Floats) -> Floats:
         coefficients: Floats = (self._down @ planes) @ self._across.T
         return coefficients
+
+
+def _row_by_row(rows: Floats, matrices: Floats) -> Floats:
+    """`rows @ matrices`. For three rows it is twice as quick, since BLAS then copies no matrix."""
+    each: Floats = rows[..., None, :] @ matrices[..., None, :, :]
+    return each[..., 0, :]
 
 
 def _taper(count: int) -> Floats:

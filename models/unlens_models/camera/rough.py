@@ -21,7 +21,7 @@ class RoughSimulator(Simulator):
     def __init__(self, psf: Tensor, photos: PhotoPool) -> None:
         self.visible, self._photos = Box.frame(size_of(psf)), photos
         field = field_box(torch.ones(size_of(psf), dtype=torch.bool)).rounded_up(SIDE_MULTIPLE)
-        self.twin = Twin(psf, field, modes=5).to(psf.device).requires_grad_(False)
+        self.twin = Twin(psf, field, modes=3).to(psf.device).requires_grad_(False)
         self._actual = copy.deepcopy(self.twin)
         down, across = (
             (torch.arange(length, device=psf.device) + start + 0.5) / side - 0.5
@@ -33,7 +33,7 @@ class RoughSimulator(Simulator):
         # A picture that exactly fills the frame comes from a simulation, which has no falloff.
         whole_frame = dice.chance(0.12, count, 1, 1, 1)
         scene = self._scenes(whole_frame, dice)
-        severity = dice.uniform(low=-0.25, high=1.25).clamp(min=0)
+        severity = dice.uniform(low=-0.25, high=1).clamp(min=0)
         self._miscalibrate(severity, dice)
         clean = self._actual(scene * self._falloff(severity * ~whole_frame, dice))
         gain = dice.uniform(count, 1, 1, 1, low=0.2, high=0.9) / (
@@ -70,7 +70,7 @@ class RoughSimulator(Simulator):
         slant = (aspect * (v + 0.08 * dice.normal(*each))) ** 2 + (
             u + 0.05 * dice.normal(*each)
         ) ** 2
-        return (-severity * dice.uniform(*each, high=6) * slant).exp()
+        return (-severity * dice.uniform(*each, high=7) * slant).exp()
 
     def _miscalibrate(self, severity: Tensor, dice: Dice) -> None:
         """The source was at another depth and badly exposed, and the aperture is off the mask."""
@@ -85,17 +85,13 @@ class RoughSimulator(Simulator):
         psf = psf.lerp(_blurred(psf, 24), severity * dice.uniform(low=-0.1, high=0.15))
         self._actual.psf_change.copy_((psf - measured) / self.twin.psf_step)
 
-        # Towards the edge of the field, the outline slides against the fine pattern, and narrows.
+        # Towards the edge of the field, the PSF's outline slides against its fine pattern.
         outline = 4 * functional.avg_pool2d(_blurred(measured, 6), 2).mean(0)
         down, across = torch.gradient(outline)
         height, width = size_of(outline)
         slopes = torch.stack([across * width, down * height])
-        slide = 0.025 * (dice.normal() + 0.5 * dice.normal(2, 1, 1)).clamp(-2, 2)
-        narrowing = dice.uniform(2, 1, 1, low=-0.005, high=0.02)
-        v, u = (torch.linspace(-1, 1, side, device=dice.device) for side in (height, width))
-        outwards = torch.stack(torch.broadcast_tensors(u, v[:, None])).mul(4).tanh()
-        changes = torch.cat([slide * slopes, narrowing * outwards * slopes])
-        self._actual.variation.copy_(severity * changes / self.twin.variation_step())
+        slide = 0.03 * severity * (dice.normal() + 0.5 * dice.normal(2, 1, 1)).clamp(-2, 2)
+        self._actual.variation.copy_(slide * slopes / self.twin.variation_step())
 
     def _shading(self, count: int, severity: Tensor, dice: Dice) -> Tensor:
         shape = self.twin.shape

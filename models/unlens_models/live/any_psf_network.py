@@ -15,6 +15,8 @@ from unlens_models.nets.unet import UNet, colour_head
 from unlens_models.pipeline import Stage, Store, Values
 from unlens_models.tensors import from_image, to_image
 
+_KNEE, _HIGHLIGHT_SLOPE = 1.25, 0.3
+
 
 class WienerStage(Stage):
     """The NumPy method itself. It has nothing to learn, so training runs it once, beforehand."""
@@ -61,7 +63,11 @@ class Restorer(Stage):
         )
         planes = functional.pad(planes, (0, columns - width, 0, rows - height))
         change = self.head(self.unet(self.stem(planes))).float()
-        return (wiener + scale * change[..., :height, :width],)
+        picture = wiener + scale * change[..., :height, :width]
+        if self.training:
+            return (picture,)
+        # As in any camera's picture, highlights roll off, or a few would leave all else dark.
+        return (picture - (1 - _HIGHLIGHT_SLOPE) * functional.relu(picture - _KNEE * scale),)
 
     def export(self, example: Values, store: Store) -> StageSpec:
         graph = to_onnx(self, [example[name] for name in self.inputs], any_size=True)
