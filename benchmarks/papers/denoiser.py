@@ -21,7 +21,7 @@ cpu = torch.device("cpu")
 photos, dice = PhotoPool.load(Path(sys.argv[1]), 0, cpu), Dice(0, cpu)
 network = DRUNet(WIDTHS, BLOCKS)
 optimizer = torch.optim.Adam(network.parameters())
-schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=STEPS)
+schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, total_steps=STEPS)
 for step in range(1, STEPS + 1):
     clean = photos.sample(BATCH, (SIDE, SIDE), dice)
     level = dice.uniform(BATCH, 1, 1, 1, high=MAX_NOISE).expand_as(clean[:, :1])
@@ -29,6 +29,7 @@ for step in range(1, STEPS + 1):
     error = (network(torch.cat([clean + noise, level], 1)) - clean).abs().mean()
     optimizer.zero_grad()
     error.backward()
+    torch.nn.utils.clip_grad_norm_(network.parameters(), 0.05)
     optimizer.step()
     schedule.step()
     if step % 500 == 0:
