@@ -44,7 +44,7 @@ def diffuser_capture(shape: Shape) -> tuple[Image, Image]:
 def cases() -> list[Case]:
     cv2.setNumThreads(1)
     captures = {shape: diffuser_capture(shape) for shape in (SMALL, LARGE)}
-    found = [Case("1920×1200 Bayer frame to JPEG, demo", _frame_to_jpeg(load_model("demo")))]
+    found = [_frame_to_jpeg(name) for name in ("demo", "dlmd")]
     psf, measurement = captures[LARGE]
     for name in sorted(set(builtin_names()) - {"demo"}):
         found.append(
@@ -78,6 +78,11 @@ def bayer_frame(model: Model) -> Frame:
     return Frame(counts.astype(np.uint16), 12, 64, "RGGB")
 
 
-def _frame_to_jpeg(model: Model) -> Callable[[], bytes]:
+def _frame_to_jpeg(name: str) -> Case:
+    model = load_model(name)
     frame = bayer_frame(model)
-    return lambda: encode_jpeg(model.view.render(model(develop(frame, model.shape))))
+    height, width = frame.pixels.shape
+    return Case(
+        f"{width}×{height} Bayer frame to JPEG, {name}",
+        lambda: encode_jpeg(model.view.render(model(develop(frame, model.shape)))),
+    )

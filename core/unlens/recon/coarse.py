@@ -28,6 +28,8 @@ _NOISE_LEVELS = (10 ** np.arange(-7, -1, 0.5)).astype(np.float32)
 _CONFIDENCE = 16
 """Far below the likelihood's own, so that a live picture glides from one guess to the next."""
 _METHOD_VERSION = b"1"
+_BLOCKS = 6
+"""The set-up goes through its large arrays in parts, to keep a small board's memory free."""
 
 
 class CoarseEstimate:
@@ -139,24 +141,25 @@ def _covariances(transfer: Floats, band: Shape) -> Iterator[tuple[NDArray[np.flo
         pattern = fourier.spectrum(fourier.on_grid(np.outer(row, column), grid))
         plane[:] = fourier.plane_from(fourier.multiply(pattern, adjoint))
 
-    def for_field(lit_down: Floats, lit_across: Floats) -> tuple[Floats, Floats, Floats]:
-        """For an envelope that is their product: the loadings on the waves, and the way back."""
-        vertical, horizontal = down * lit_down, across * lit_across
-        back = rows @ vertical[:, : sensor[0]].T, horizontal[:, : sensor[1]] @ columns.T
-        return vertical @ seen_by @ horizontal.T * amplitudes, *back
-
-    everywhere = for_field(*(np.ones(size, np.float32) for size in grid))
+    # An envelope is a constant plus a product of two profiles, so each axis can be done alone.
+    loadings = np.empty((len(seen_by), *prior.shape), np.float32)
     for half_width, edge, beyond in _FIELDS:
-        inside = for_field(
-            *(_lit(*sizes, half_width, edge) for sizes in zip(sensor, grid, strict=True))
-        )
-        loadings = beyond * everywhere[0] + (1 - beyond) * inside[0]
-        crossed = sum(
-            share * (left @ (loadings * amplitudes) @ right)
-            for share, (_, left, right) in ((beyond, everywhere), (1 - beyond, inside))
-        )
-        precise = loadings.reshape(len(loadings), -1).astype(np.float64)  # for the least variances
-        yield precise @ precise.T, np.reshape(crossed, (len(loadings), -1))
+        lit = [_lit(*sizes, half_width, edge) for sizes in zip(sensor, grid, strict=True)]
+        parts = (beyond * down, across), ((1 - beyond) * down * lit[0], across * lit[1])
+        envelope = beyond + (1 - beyond) * np.outer(*lit)
+        crossed = np.zeros((len(seen_by), *band), np.float32)
+        for block in np.array_split(np.arange(len(seen_by)), _BLOCKS):
+            loadings[block] = drawn = down @ (seen_by[block] * envelope) @ across.T * amplitudes
+            drawn *= amplitudes
+            for left, right in parts:
+                crossed[block] += (
+                    rows @ left[:, : sensor[0]].T @ drawn @ (right[:, : sensor[1]] @ columns.T)
+                )
+        seen = np.zeros((len(seen_by), len(seen_by)))
+        for waves in np.array_split(loadings.reshape(len(seen_by), -1), _BLOCKS, axis=1):
+            precise = waves.astype(np.float64)  # the smallest variances need it
+            seen += precise @ precise.T
+        yield seen, crossed.reshape(seen.shape)
 
 
 def _waves(size: int) -> tuple[Floats, NDArray[np.float64]]:
