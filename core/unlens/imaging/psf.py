@@ -36,10 +36,14 @@ def decode_psf(data: bytes, **settings: Any) -> Image:
     """`read_psf` for a file's contents."""
     given = parse(PixelSettings, settings)
     frame = decode_frame(data, PixelSettings(bayer=given.bayer, channels=given.channels))
+    return develop_psf(frame, given.downsample or 1)
+
+
+def develop_psf(frame: Frame, downsample: int = 1) -> Image:
     _refuse_saturated(frame.pixels)
     if frame.pixels.dtype.kind != "f":
         _refuse_dark_frame(frame)
-    shape = downsampled(shape_of(frame.pixels), given.downsample or 1)
+    shape = downsampled(shape_of(frame.pixels), downsample)
     return remove_background(develop(frame, shape))
 
 

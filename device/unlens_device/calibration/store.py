@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+from dataclasses import replace
 from datetime import UTC, datetime
+from math import prod
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,7 +14,7 @@ from unlens.arrays import Image, Shape, describe, shape_of
 from unlens.errors import InputError
 from unlens.formats import Versioned
 from unlens.imaging.pixels import AS_STORED, PixelSettings
-from unlens.imaging.psf import as_psf, decode_psf
+from unlens.imaging.psf import as_psf, develop_psf
 from unlens.imaging.read import decode_frame
 from unlens.imaging.resize import fit_within, resize, same_frame
 from unlens_device.cameras.base import Exposure, SensorMode
@@ -57,14 +59,13 @@ def decode_camera_psf(
 
     A one-channel file of the sensor's own size is taken to be its mosaic.
     """
-    frame, factor = decode_frame(file, PixelSettings(bayer=pixels.bayer)), 1
-    shape, bayer = frame.pixels.shape, frame.bayer
-    del frame
-    if mode and shape == mode.shape:
-        bayer = bayer or mode.bayer
-    while shape[0] * shape[1] > MOST_PIXELS * factor**2:
+    frame = decode_frame(file, PixelSettings(bayer=pixels.bayer, channels=pixels.channels))
+    if mode and frame.pixels.shape == mode.shape:
+        frame = replace(frame, bayer=frame.bayer or mode.bayer)
+    factor = 1
+    while prod(shape_of(frame.pixels)) > MOST_PIXELS * factor**2:
         factor *= 2
-    return decode_psf(file, bayer=bayer, channels=pixels.channels, downsample=factor)
+    return develop_psf(frame, factor)
 
 
 def fit_psf(psf: Image, mode: SensorMode) -> Image:
