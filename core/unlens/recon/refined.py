@@ -1,5 +1,6 @@
 """The Wiener filter, iterated. Unlike ADMM's penalties, it suits any mask and any size."""
 
+import cv2
 import numpy as np
 
 from unlens.arrays import Image
@@ -45,15 +46,21 @@ class Refined:
 
 def _smoothed(scene: Image, weight: float) -> Image:
     """Ten steps of total-variation denoising by projected gradient, with no negative light."""
-    down, across = flow = np.zeros((2, *scene.shape), np.float32)
-    smooth = scene
+    planes = np.array(cv2.split(scene))  # NumPy is slow to spread one length over a pixel's colours
+    down, across = flow = np.zeros((2, *planes.shape), np.float32)
+    smooth = planes.copy()
     for _ in range(10):
-        down[:-1] += 0.24 * np.diff(smooth, axis=0)  # steps below a quarter are stable
-        across[:, :-1] += 0.24 * np.diff(smooth, axis=1)
+        smooth *= 0.24  # steps below a quarter are stable
+        down[:, :-1] += smooth[:, 1:]
+        down[:, :-1] -= smooth[:, :-1]
+        across[..., :-1] += smooth[..., 1:]
+        across[..., :-1] -= smooth[..., :-1]
         # One length for all three colours, so that they keep their edges in the same place.
-        length = np.sqrt(np.einsum("dyxc,dyxc->yx", flow, flow))
-        flow *= (weight / np.maximum(length, weight))[..., None]
-        smooth = scene + down + across
-        smooth[1:] -= down[:-1]
-        smooth[:, 1:] -= across[:, :-1]
-    return np.maximum(smooth, 0, out=smooth)
+        length = np.sqrt(np.einsum("dcyx,dcyx->yx", flow, flow))
+        flow *= weight / np.maximum(length, weight)
+        np.add(planes, down, out=smooth)
+        smooth += across
+        smooth[:, 1:] -= down[:, :-1]
+        smooth[..., 1:] -= across[..., :-1]
+    merged: Image = cv2.merge(list(np.maximum(smooth, 0, out=smooth)))
+    return merged

@@ -60,11 +60,11 @@ class Studio:
 
     def still(self, wanted: Snapshot) -> Job:
         """The raw frame is saved first, so it is safe even if the slow part is cut short."""
-        live = self._picture()
+        unsaved = [self._picture()]  # popped, or its frame would stay in memory throughout
+        method: Method = "learned" if unsaved[0].developer.optics.still_model else "refined"
 
         def work(job: Job) -> dict[str, Any]:
-            shot = self._keep("still", live, wanted.name)
-            method: Method = "learned" if live.developer.optics.still_model else "refined"
+            shot = self._keep("still", unsaved.pop(), wanted.name)
             return self._reconstruct(
                 job, shot, Reconstruction(method=method, strength=shot.recipe.strength)
             )
@@ -87,6 +87,10 @@ class Studio:
         if (live := self._live.current()) is None:
             raise BusyError("There is no live picture to save.")
         return live
+
+    def _live_developer(self) -> Developer | None:
+        live = self._live.current()
+        return live.developer if live else None
 
     def _keep(self, kind: Kind, live: LivePicture, name: str) -> Shot:
         return self._gallery.add(kind, live.raw.frame, live.developer, live.picture, name)
@@ -128,10 +132,10 @@ class Studio:
 
     def _reconstruct(self, job: Job, shot: Shot, wanted: Reconstruction) -> dict[str, Any]:
         job.say("Reconstructing")
-        optics, live = self._gallery.optics(shot), self._live.current()
+        optics, live = self._gallery.optics(shot), self._live_developer()
         shape, look = min(shape_of(optics.psf), full_shape(optics.mode)), shot.look
         method = wanted.method
-        if live and (now := live.developer.optics).mode == optics.mode:
+        if live and (now := live.optics).mode == optics.mode:
             optics = replace(optics, any_psf=now.any_psf)
             # A model of today's mask would make nonsense of a shot through an earlier one.
             if psf_likeness(optics.psf, now.psf) > SAME_MASK_ABOVE:
@@ -139,7 +143,7 @@ class Studio:
         if method == "learned":
             method, shape = (method, optics.model.shape) if optics.model else ("any-psf", shape)
         if wanted.look == "current" and live:
-            look = live.developer.look
+            look = live.look
         recipe = Recipe(
             method=method,
             shape=shape,
