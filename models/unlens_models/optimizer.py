@@ -13,7 +13,8 @@ class Muon(torch.optim.Optimizer):
     """
 
     def __init__(self, weights: list[nn.Parameter], lr: float, weight_decay: float) -> None:
-        super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
+        # As a group, which may be empty: a UNet of one level and no blocks has nothing inside.
+        super().__init__([{"params": weights}], {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
