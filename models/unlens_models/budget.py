@@ -1,10 +1,15 @@
 """How long a piece of training may run."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from math import inf
+from typing import TypeVar
+
+from unlens.progress import Progress
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -25,3 +30,12 @@ class Budget:
             if done >= 1 and step:
                 return
             yield step, done
+
+    def take(self, items: Iterable[T], progress: Progress, total: float = inf) -> Iterator[T]:
+        """As many of the `total` items as it allows, making each a step."""
+        for (step, done), item in zip(self.steps(), items, strict=False):
+            progress(max(done, step / total), 1)
+            yield item
+
+
+UNLIMITED = Budget()

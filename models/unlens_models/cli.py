@@ -147,6 +147,8 @@ def _show(report: "Report | None", as_json: bool) -> None:
     click.echo(
         f"PSNR on {report.validation}: {before}{report.psnr:.2f} dB after {report.steps} steps."
     )
+    if report.psnr_before is not None and report.psnr < report.psnr_before:
+        click.echo("It has not caught up with wiener. Train it for longer, with --minutes.")
     click.echo(f"Wrote {report.bundle}, and before-and-after pictures in {report.pictures}")
 
 

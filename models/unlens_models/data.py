@@ -14,6 +14,7 @@ from unlens.errors import InputError
 from unlens.imaging.resize import resize, same_frame
 from unlens.progress import Progress
 from unlens.threads import in_threads
+from unlens_models.budget import UNLIMITED, Budget
 from unlens_models.tensors import from_image
 
 MAX_VALIDATION_PAIRS = 200
@@ -41,14 +42,21 @@ class PairStore:
     """Pairs at the working size, decoded once into a scratch file so that any number fit."""
 
     def __init__(
-        self, pairs: Pairs, indices: Sequence[int], shape: Shape, scratch: Path, progress: Progress
+        self,
+        pairs: Pairs,
+        indices: Sequence[int],
+        shape: Shape,
+        scratch: Path,
+        progress: Progress,
+        budget: Budget = UNLIMITED,
     ) -> None:
         scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=scratch) as file:
-            for both in in_threads(lambda i: read_pair(pairs, i, shape), indices, progress):
+            read = in_threads(lambda i: read_pair(pairs, i, shape), indices)
+            for both in budget.take(read, progress, len(indices)):
                 file.write(both.numpy().tobytes())
             file.flush()
-            self._array = np.memmap(file, np.float32, "r", shape=(len(indices), 2, 3, *shape))
+            self._array = np.memmap(file, np.float32, "r").reshape(-1, 2, 3, *shape)
 
     def __len__(self) -> int:
         return len(self._array)

@@ -20,7 +20,11 @@ from unlens_models.recipe import Recipe
 from unlens_models.tensors import best_device
 from unlens_models.trainer import Tally, Task, Trainer
 
-_EXPORT_SECONDS_A_STAGE = 5
+_EXPORT_SECONDS_A_STAGE = 1.2
+"""Half of a live model's stages are graphs, which take the exporter two seconds each."""
+_FIXED_SECONDS = 30
+"""About what starting, building the model and exporting it take, however short the run."""
+_READING_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,11 @@ class TimedRun(ABC):
             digest.update(b"" if image is None else image.tobytes())
         self.checkpoints = Checkpoints(self.work_folder, digest.hexdigest()[:16])
         training = self.recipe.training
-        self.seconds = 60 * training.minutes
-        deadline = None if training.steps or training.epochs else self.started + self.seconds
+        self.batch = training.batch or (4 if self.device.type == "cpu" else 48)
+        self.seconds = max(60 * training.minutes - _FIXED_SECONDS, 30 * training.minutes)
+        """What the parts of the run share out."""
+        self._end = self.started + 60 * training.minutes
+        deadline = None if training.steps or training.epochs else self._end
         view = self.pairs.view if self.pairs else None
         self._board = Board(training.progress, training.tensorboard, deadline, view)
         self.phase = partial(self._board.phase, self.phase)
@@ -73,9 +80,16 @@ class TimedRun(ABC):
     def train(self) -> Trained: ...
 
     def load_photos(self, device: torch.device) -> PhotoPool:
-        drawings = self.seconds * (2 if self.device.type == "cpu" else 20)
-        with self.phase("Preparing scenes"):
-            return PhotoPool.load(self.photos, int(min(max(drawings, 32), 6000)), device)
+        drawings = self.recipe.training.minutes * (120 if self.device.type == "cpu" else 1200)
+        count = int(max(min(drawings, self.reading().max_steps, 6000), 32))
+        with self.phase("Preparing scenes") as progress:
+            return PhotoPool.load(self.photos, count, device, self.reading(), progress)
+
+    def reading(self) -> Budget:
+        """Of a large folder, a run reads only what its steps could draw or its time allows."""
+        if steps := self.recipe.training.steps:
+            return Budget(max_steps=steps * self.batch)
+        return Budget(max_seconds=_READING_SHARE * self.seconds)
 
     def optimise(self, task: Task) -> Tally:
         training = self.recipe.training
@@ -88,7 +102,7 @@ class TimedRun(ABC):
         if self.recipe.training.steps:
             return Budget(max_steps=self.recipe.training.steps)
         if not (plan := self.checkpoints.load("plan")):
-            left = self.seconds - (time.monotonic() - self.started)
-            plan = {"seconds": max(left - _EXPORT_SECONDS_A_STAGE * stages, 0.1 * self.seconds)}
+            left = self._end - time.monotonic() - _EXPORT_SECONDS_A_STAGE * stages
+            plan = {"seconds": max(left, 0.2 * self.seconds)}
             self.checkpoints.save("plan", plan)
         return Budget(max_seconds=plan["seconds"])

@@ -45,8 +45,8 @@ class FittedCamera:
     def scenes(self) -> Tensor:
         """Each pair's scene, hidden light included."""
         with torch.no_grad():
-            index = torch.arange(len(self.targets), device=self.targets.device)
-            return self.hidden.forward(self.twin, self.targets, index)
+            indices = torch.arange(len(self.targets), device=self.targets.device).split(16)
+            return torch.cat([self.hidden(self.twin, self.targets[i], i) for i in indices])
 
     def predictions(self) -> Tensor:
         with torch.no_grad():

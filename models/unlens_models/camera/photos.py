@@ -1,6 +1,7 @@
 """Endless varied scenes from a pool of photos and drawings."""
 
-from concurrent.futures import ThreadPoolExecutor
+import random
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +16,9 @@ from unlens.imaging.folders import list_photos
 from unlens.imaging.read import read_photo
 from unlens.imaging.resize import cover
 from unlens.imaging.scenes import draw_scene
+from unlens.progress import Progress, ignore_progress
+from unlens.threads import in_threads
+from unlens_models.budget import UNLIMITED, Budget
 from unlens_models.tensors import Dice, from_image
 
 MAX_PHOTOS = 10_000
@@ -24,34 +28,30 @@ _POOL_SHAPE = 256, 256
 class PhotoPool:
     """Pictures as a screen shows them: 0 to 1, with their gamma."""
 
-    def __init__(self, pictures: Tensor, unreadable: list[str]) -> None:
-        self.pictures, self.unreadable = pictures, unreadable
+    def __init__(self, pictures: Tensor) -> None:
+        self.pictures = pictures
 
     @classmethod
-    def load(cls, folder: Path | None, drawings: int, device: torch.device) -> Self:
+    def load(
+        cls,
+        folder: Path | None,
+        drawings: int,
+        device: torch.device,
+        budget: Budget = UNLIMITED,
+        progress: Progress = ignore_progress,
+    ) -> Self:
         """Photos replace most of the `drawings`. A few stay, for their letters and lines."""
-        paths = list_photos(folder)[:MAX_PHOTOS] if folder else []
-        drawings = max(drawings - 4 * len(paths), len(paths) // 8)
-        unreadable: list[str] = []
-
-        def load(source: Path | int) -> Tensor | None:
-            try:
-                if isinstance(source, Path):
-                    picture = cover(read_photo(source).astype(np.float32), _POOL_SHAPE)
-                else:
-                    picture = 255 * draw_scene(_POOL_SHAPE, np.random.default_rng(source))
-            except InputError as error:
-                unreadable.append(str(error))
-                return None
-            return from_image(picture).round().byte()
-
-        with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-            loaded = list(threads.map(load, [*paths, *range(drawings)]))
-        if paths and len(unreadable) == len(paths):
-            raise InputError(f"{folder}: None of the photos can be read.", hint=unreadable[0])
-        return cls(
-            torch.stack([each for each in loaded if each is not None]).to(device), unreadable
-        )
+        paths = list_photos(folder) if folder else []
+        paths = random.Random(0).sample(paths, min(len(paths), MAX_PHOTOS))
+        room = len(paths) + max(drawings, len(paths) // 8)  # only what is filled takes memory
+        pictures = torch.empty(room, 3, *_POOL_SHAPE, dtype=torch.uint8)
+        count = 0
+        for photo in budget.take(_readable(paths), progress, len(paths)):
+            pictures[count], count = photo, count + 1
+        seeds = range(max(drawings - 4 * count, count // 8))
+        for place, drawing in enumerate(in_threads(_drawing, seeds, progress), count):
+            pictures[place] = drawing
+        return cls(pictures[: count + len(seeds)].to(device))
 
     def sample(self, count: int, shape: Shape, dice: Dice) -> Tensor:
         """Random crops, turns, mirrorings and changes of colour."""
@@ -73,3 +73,22 @@ class PhotoPool:
         vividness = dice.uniform(count, 1, 1, low=0.6, high=1.4) * dice.chance(0.9, count, 1, 1)
         mixing = (1 / 3 + vividness * (mixing - 1 / 3)) * (1 + 0.05 * dice.normal(count, 3, 1))
         return (mixing @ pictures.flatten(2)).view(pictures.shape).clamp(0, 1)
+
+
+def _readable(paths: list[Path]) -> Iterator[Tensor]:
+    def read(path: Path) -> Tensor | InputError:
+        try:
+            return from_image(cover(read_photo(path), _POOL_SHAPE))  # type: ignore[arg-type]
+        except InputError as error:
+            return error
+
+    failures = 0
+    for photo in in_threads(read, paths):
+        if isinstance(photo, Tensor):
+            yield photo
+        elif (failures := failures + 1) == len(paths):
+            raise InputError("None of the photos can be read.", hint=str(photo))
+
+
+def _drawing(seed: int) -> Tensor:
+    return from_image(255 * draw_scene(_POOL_SHAPE, np.random.default_rng(seed))).round()

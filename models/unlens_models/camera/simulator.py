@@ -102,11 +102,10 @@ class FittedSimulator(Simulator):
         bright = self._lighting.mean(0) > 0.5 * self._lighting.mean(0).quantile(0.9)
         real = (self._camera.scenes / self._lighting.clamp(min=1e-6))[..., bright]
         photos = self._photos.sample(256, (32, 32), Dice(0, real.device))
+        contrast = _contrast(real)
         gamma = min(
             (0.6 + 0.1 * step for step in range(30)),
-            key=lambda g: abs(
-                float((photos**g).std() / (photos**g).mean() - real.std() / real.mean())
-            ),
+            key=lambda g: abs(_contrast(photos**g) - contrast),
         )
         return gamma, float((photos**gamma).mean())
 
@@ -147,6 +146,10 @@ def vary_lighting(exposures: Exposures, dice: Dice) -> Exposures:
     # Fewer photons are noisier than the scaled noise of many.
     extra_noise = add_sensor_noise(measurement, dice) - measurement
     return Exposures(measurement + extra_noise * (1 - gain).clamp(min=0).sqrt(), gain * scene)
+
+
+def _contrast(pictures: Tensor) -> float:
+    return float(pictures.std() / pictures.mean())
 
 
 def _median_blur(picture: Tensor, side: int = 7) -> Tensor:

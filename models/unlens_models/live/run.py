@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,7 @@ from unlens.datasets import Pairs
 from unlens.errors import InputError
 from unlens.imaging.psf import psf_at
 from unlens.imaging.resize import fit_within
-from unlens_models.budget import Budget
+from unlens_models.budget import UNLIMITED, Budget
 from unlens_models.camera.fit import FittedCamera, fit_camera
 from unlens_models.camera.rough import RoughSimulator
 from unlens_models.camera.simulator import Exposures, FittedSimulator, IdealSimulator, Simulator
@@ -76,14 +77,16 @@ class LiveRun(TimedRun):
         return Budget(most_steps, share * self.seconds)
 
     def _read(self, pairs: Pairs) -> Iterator[PairStore]:
-        """The pairs to fit the camera to, the held-out ones, and the rest if there are any."""
+        """The pairs to fit the camera to, the held-out ones, and a sample of any others."""
         training, held_out = split_for_validation(len(pairs))
         training = training[: self.recipe.training.max_pairs]
-        groups = training[:_MAX_FITTED_PAIRS], held_out, training[_MAX_FITTED_PAIRS:]
-        for indices in filter(None, groups):
+        groups = [(training[:_MAX_FITTED_PAIRS], UNLIMITED), (held_out, UNLIMITED)]
+        if others := training[_MAX_FITTED_PAIRS:]:
+            groups += [(np.random.default_rng(0).permutation(others).tolist(), self.reading())]
+        for indices, budget in groups:
             with self.phase("Reading pairs") as progress:
                 yield PairStore(
-                    pairs, indices, self.working_shape, self.checkpoints.folder, progress
+                    pairs, indices, self.working_shape, self.checkpoints.folder, progress, budget
                 )
 
     def _fit(self, pairs: PairStore, psf: Tensor | None) -> FittedCamera:

@@ -33,8 +33,9 @@ class PaperRun(TimedRun):
         training = self.recipe.training
         indices, self._held_out = split_for_validation(len(self.pairs))
         indices = np.random.default_rng(0).permutation(indices)[: training.max_pairs].tolist()
-        batch = training.batch or (4 if self.device.type == "cpu" else 48)
-        self._stream = PairStream(self.pairs, indices, self.working_shape, batch, training.seed)
+        self._stream = PairStream(
+            self.pairs, indices, self.working_shape, self.batch, training.seed
+        )
 
     def identity(self) -> object:
         return self.pairs.view.crop if self.pairs else None
