@@ -76,7 +76,7 @@ class Lessons(Pairs):
     def __init__(
         self, teacher: Model, files: Sequence[Path], pixels: PixelSettings, known: Pairs | None
     ) -> None:
-        self.teacher, self.files, self._pixels, self._known = teacher, files, pixels, known
+        self.teacher, self.files, self.known, self._pixels = teacher, files, known, pixels
         shape = teacher.shape
         if known or files:
             teacher.check_fits(
@@ -113,7 +113,7 @@ class Lessons(Pairs):
     @cached_property
     def _usual_gain(self) -> float:
         """From the light in a measurement to the light in its picture."""
-        if known := self._known:
+        if known := self.known:
             seen = [known[i][1:] for i in split_for_validation(len(known))[0][:_BRIGHTNESS_SAMPLES]]
         elif not self.files:
             return 1  # simulated scenes and their measurements are in the same units
@@ -130,6 +130,16 @@ class Lessons(Pairs):
             self.teacher.check_fits(shape_of(capture))
         return capture
 
+    def real_captures(self, most_pairs: int) -> Iterator[Image]:
+        """Those with no target lead: only the teacher can say what they show. None is held out."""
+        if known := self.known:
+            yield from map(self.capture, range(len(self)))
+            yield from (
+                known[i].measurement for i in split_for_validation(len(known))[0][:most_pairs]
+            )
+        elif self.files:
+            yield from map(self.capture, split_for_validation(len(self))[0][:most_pairs])
+
 
 class DistillRun(LiveRun):
     def __init__(self, *inputs: Any, lessons: Lessons) -> None:
@@ -142,11 +152,9 @@ class DistillRun(LiveRun):
     def taught(self, simulator: Simulator) -> Simulator:
         """The teacher is slow, so it labels what it can beforehand, and a resumed run has that."""
         if not (saved := self.checkpoints.load("lessons")):
-            budget, labelled = self.allow(_MAX_LESSONS, _LABELLING_SHARE), []
+            budget = self.allow(_MAX_LESSONS, _LABELLING_SHARE)
             with self.phase("Asking the teacher") as progress:
-                for (_, done), lesson in zip(budget.steps(), self._ask(simulator), strict=False):
-                    progress(done, 1)
-                    labelled.append(lesson)
+                labelled = list(budget.take(self._ask(simulator), progress))
             measurements, pictures = map(torch.stack, zip(*labelled, strict=True))
             saved = {"measurements": measurements, "pictures": pictures.half()}
             self.checkpoints.save("lessons", saved)
@@ -158,10 +166,14 @@ class DistillRun(LiveRun):
         Simulated captures teach least: their truth is known, and the teacher may not suit the twin.
         """
         dice, real = Dice(3, self.device), []
-        for capture in self._real_captures():
-            real.append(from_image(resize(capture, self.working_shape)))
-            yield real[-1], self._label(capture)
+        most_pairs = min(self.recipe.training.max_pairs or _MAX_LESSONS, _MAX_LESSONS // 4)
+        captures = self._lessons.real_captures(most_pairs)
         for number in count():
+            if (capture := next(captures, None)) is not None:
+                real.append(from_image(resize(capture, self.working_shape)))
+                if self._lessons.known:  # or else they are the pairs, and are labelled already
+                    yield real[-1], self._label(capture)
+                    continue
             if real and number % _SIMULATED_EVERY:
                 one, other = (real[index] for index in dice.choose(len(real), 2).tolist())
                 made_up = one.lerp(other, float(dice.uniform(low=0.1, high=0.5)))
@@ -169,17 +181,6 @@ class DistillRun(LiveRun):
             else:
                 made_up = simulator.sample(1, dice).measurement[0].cpu()
             yield made_up, self._label(to_image(made_up))
-
-    def _real_captures(self) -> Iterator[Image]:
-        """Those with no target lead: only the teacher can say what they show. None is held out."""
-        if self.pairs is not self._lessons:
-            yield from map(self._lessons.capture, range(len(self._lessons)))
-        if pairs := self.pairs:
-            most = min(self.recipe.training.max_pairs or _MAX_LESSONS, _MAX_LESSONS // 4)
-            for index in split_for_validation(len(pairs))[0][:most]:
-                yield (
-                    pairs.capture(index) if isinstance(pairs, Lessons) else pairs[index].measurement
-                )
 
     def _label(self, measurement: Image) -> Tensor:
         return from_image(resize(self._lessons.label(measurement), self.working_shape))

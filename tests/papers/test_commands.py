@@ -103,18 +103,18 @@ def test_real_or_simulated_captures_alone_are_enough_for_a_student(
         run = make_run(request.recipe, pairs, psf, None, tmp_path, progress_bar, started)
         tallies.append(run.train().tally)
 
-    tallies = []
+    def label(lessons, measurement):
+        labelled.append(measurement)
+        return truly_label(lessons, measurement)
+
+    tallies, labelled, truly_label = [], [], Lessons.label
     monkeypatch.setattr(job, "train", train_without_exporting)
-    words = (
-        "distill",
-        teacher,
-        *[dataset / "train" / "lensless"] * real,
-        "--small",
-        "--minutes",
-        0.02,
-    )
+    monkeypatch.setattr(Lessons, "label", label)
+    words = "distill", teacher, *[dataset / "train" / "lensless"] * real, *BRIEFLY
     CliRunner().invoke(main, [*map(str, words), "-o", "unused"], catch_exceptions=False)
     assert tallies[0].best_psnr > 5
+    second = np.load(dataset / "train/lensless/p1.npy")
+    assert sum(np.array_equal(second, each) for each in labelled) == real
 
 
 def test_the_student_sees_the_teachers_pictures_among_the_simulated_ones(psf):
