@@ -109,6 +109,22 @@ def test_a_torn_line_is_dropped_and_a_damaged_one_is_reported(unlens_cli, tmp_pa
     assert (verdict["samples"], verdict["problems"]) == (4, [f"{index}: Line 2 is damaged."])
 
 
+def test_a_damaged_line_stops_the_use_of_a_dataset_until_it_is_given_up(unlens_cli, tmp_path):
+    folder = make_dataset(tmp_path / "set")
+    index = folder / "metadata.jsonl"
+    index.write_bytes(index.read_bytes()[:-9])
+    assert len(open_pairs(folder, split="train")) == 2
+    index.write_bytes(index.read_bytes().replace(b'{"id":2', b'{"id"?2'))
+    for source in folder, folder / "rml":
+        with pytest.raises(InputError, match=r"Line 3 is damaged.*--repair"):
+            open_pairs(source, split="train")
+    exported = unlens_cli("dataset", "export", folder, "--format", "pld", "-o", tmp_path / "out")
+    assert "Line 3 is damaged" in exported.stderr
+    unlens_cli("dataset", "verify", folder, "--repair")
+    assert unlens_cli("dataset", "verify", folder).exit_code == 0
+    assert [pair.id for pair in open_pairs(folder, split="train")] == ["3"]
+
+
 def test_a_newer_dataset_is_refused_in_plain_words(unlens_cli, tmp_path):
     manifest = make_dataset(tmp_path / "set") / "dataset.json"
     about = json.loads(unlens_cli("dataset", "info", manifest.parent, "--json").stdout)

@@ -18,7 +18,7 @@ from unlens.datasets import inspection
 from unlens.datasets.exporting import LAYOUTS, export_dataset
 from unlens.datasets.importing import ImportOptions, import_dataset
 from unlens.datasets.pld import RELEASES
-from unlens.datasets.store import Dataset
+from unlens.datasets.store import Dataset, is_dataset
 from unlens.datasets.writer import DatasetWriter
 from unlens.imaging.pixels import PixelSettings
 from unlens.progress import progress_bar
@@ -37,16 +37,17 @@ def dataset() -> None:
 @dataset.command()
 @dataset_argument
 @click.option("--quick", is_flag=True, help="Compare checksums, but do not decode the frames.")
-@click.option("--repair", is_flag=True, help="Withdraw damaged samples, for `collect` to retake.")
+@click.option("--repair", is_flag=True, help="Give up what is damaged, for `collect` to retake.")
 @json_option
 def verify(folder: Path, quick: bool, repair: bool, as_json: bool) -> None:
     """Check that every sample has all its frames, unharmed. Exits with 1 if not."""
     with progress_bar("Verifying") as progress:
         verdict = inspection.verify(folder, progress, quick=quick)
-    if repair and verdict.damaged:
+    if repair and verdict.problems and is_dataset(folder):
         with DatasetWriter(folder) as writer:
             writer.withdraw(verdict.damaged, "It was found damaged.")
-        click.echo(f"Withdrew {len(verdict.damaged):,} damaged samples.", err=True)
+            lines = writer.give_up_damaged_lines()
+        click.echo(f"Gave up {len(verdict.damaged):,} damaged samples, {lines:,} lines.", err=True)
     if as_json:
         print_json(verdict._asdict())
     else:

@@ -51,7 +51,7 @@ def export_dataset(
     """The folder appears only once it is complete. Gives the number of samples."""
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder}: The folder is not empty.", hint="Name a new one.")
-    if not (count := len(dataset.index.ids())):
+    if not (count := len(dataset.refuse_damaged().index.ids())):
         raise InputError(f"{dataset.folder}: The dataset has no samples.")
     folder = folder.resolve()
     partial = folder.with_name(f".{secrets.token_hex(6)}.partial")

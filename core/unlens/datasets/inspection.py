@@ -29,7 +29,7 @@ def verify(folder: Path, progress: Progress = ignore_progress, *, quick: bool = 
         return _verify_published(folder, progress)
     dataset = Dataset(folder)
     index, ids = dataset.index, dataset.index.ids()
-    problems = [f"{index.path}: Line {line} is damaged." for line in index.damaged_lines]
+    problems = [f"{index.path}: Line {line} is damaged." for line in dataset.damaged_lines()]
     damaged, owners = [], dict[int, int]()
     checked = in_threads(
         lambda sample: _check(dataset, sample, quick), ids, progress, dataset.manifest.most_pixels
@@ -105,7 +105,7 @@ def describe_dataset(folder: Path) -> dict[str, Any]:
         "splits": {split: len(index.ids(split)) for split in SPLITS if manifest.has_splits},
         "skipped": len(index.ids(status="skipped")),
         "withdrawn": len(index.ids(status="withdrawn")),
-        "damaged_lines": len(index.damaged_lines),
+        "damaged_lines": len(dataset.damaged_lines()),
         "bytes": size * len(ids) // max(len(sized), 1),
         "cameras": {
             name: stream.model_dump(include=shown) | {"psf": dataset.psf_file(name) is not None}

@@ -31,10 +31,9 @@ def open_pairs(
     if split not in SPLITS:
         raise InputError(f"{split!r} is not one of the splits: {', '.join(SPLITS)}.")
     folder, pixels = Path(folder), parse(PixelSettings, settings).over(pixels)
-    if is_dataset(folder):
-        return ProcessedPairs(Dataset(folder), None, split, pixels)
-    if is_dataset(folder.parent):
-        return ProcessedPairs(Dataset(folder.parent), folder.name, split, pixels)
+    for home, camera in (folder, None), (folder.parent, folder.name):
+        if is_dataset(home):
+            return ProcessedPairs(Dataset(home).refuse_damaged(), camera, split, pixels)
     return ListedPairs(list_published(folder), split, pixels, remembered)
 
 

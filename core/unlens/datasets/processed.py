@@ -8,7 +8,7 @@ import numpy as np
 
 from unlens.arrays import Floats
 from unlens.datasets.geometry import rescaled_view
-from unlens.datasets.index import AMBIENT, INDEX, Entry
+from unlens.datasets.index import AMBIENT, Entry
 from unlens.datasets.manifest import SPLITS, VIEW_CACHE
 from unlens.datasets.pairs import Pair, Pairs
 from unlens.datasets.store import Dataset, shard_of
@@ -49,8 +49,7 @@ class ProcessedPairs(Pairs):
         chosen = next((name for name in SPLITS if name == split and manifest.has_splits), None)
         self.ids = dataset.index.ids(chosen)
         if chosen and not self.ids:
-            hint = f"Its {INDEX} is damaged, or not UTF-8." if dataset.index.damaged_lines else ""
-            raise InputError(f"{dataset.folder}: The dataset has no {chosen} samples.", hint)
+            raise InputError(f"{dataset.folder}: The dataset has no {chosen} samples.")
         self._target_of = TargetMaker(stream, truth, self.shape)
         recipe = f"{_PROCESSING} {stream!r} {truth!r} {pixels!r}".encode()
         name = f"{self.camera}-{hashlib.sha256(recipe).hexdigest()[:12]}"

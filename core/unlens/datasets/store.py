@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from unlens.datasets.index import INDEX, Entry, Index
 from unlens.datasets.manifest import CALIBRATION, MANIFEST, Manifest
@@ -70,6 +70,22 @@ class Dataset:
 
     def psf_file(self, camera: str) -> Path | None:
         return next((self.folder / CALIBRATION).glob(f"{psf_stem(camera)}.*"), None)
+
+    def damaged_lines(self) -> list[int]:
+        """Those of the index that no repair has given up."""
+        lines = set(self.index.damaged_lines)
+        for event in self.events() if lines else ():
+            lines.difference_update(event.get("lines_given_up", ()))
+        return sorted(lines)
+
+    def refuse_damaged(self) -> Self:
+        """Such a line took a sample with it, or brings back one that was withdrawn."""
+        if lines := self.damaged_lines():
+            raise InputError(
+                f"{self.index.path}: Line {lines[0]} is damaged, or not UTF-8.",
+                hint="Restore the file, or give the line up with `unlens dataset verify --repair`.",
+            )
+        return self
 
     def confirmed_length(self) -> int:
         """How long the index was when the reference picture last passed."""
