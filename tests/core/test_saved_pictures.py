@@ -54,6 +54,19 @@ def test_it_reads_the_same_as_a_capture_and_as_a_photo(tmp_path, kind):
         assert np.abs(found - np.atleast_3d(expected).astype(float)).mean() < 2
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_deep_photo_is_turned_as_an_8_bit_one_is(tmp_path, orientation):
+    exif, deep = PIL.Image.Exif(), GREY * np.uint16(257)
+    exif[0x0112] = orientation
+    PIL.Image.fromarray(GREY).save(tmp_path / "8.png", exif=exif)
+    PIL.Image.fromarray(deep).save(tmp_path / "16.png", exif=exif)
+    tagged = {"extratags": [(0x0112, "H", 1, orientation)]}
+    tiff(deep, **tagged)(tmp_path / "16.tif")
+    tiff(GREY / np.float32(255), **tagged)(tmp_path / "float.tif")
+    for name in "16.png", "16.tif", "float.tif":
+        assert np.array_equal(read_photo(tmp_path / name), read_photo(tmp_path / "8.png"))
+
+
 @pytest.mark.parametrize(
     ("write", "cause"),
     [

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
 import PIL.PngImagePlugin
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from unlens.imaging.pixels import PixelSettings
 
 MAX_PIXELS = 64_000_000
 MAX_FILE_BYTES = 1 << 30
+ORIENTATION = PIL.ExifTags.Base.Orientation
 PNG_NOTE = "unlens"
 """The text chunk in which unlens's own PNG files say how to read their counts."""
 PNG_LAYOUT = "unlens-layout"
@@ -84,6 +86,17 @@ def is_beyond_pillow(data: bytes) -> bool:
         page = tiff.pages.first
         is_planar = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
         return tiff.is_imagej or page.bitspersample > (8 if is_planar else 16)
+
+
+def orientation_of(data: bytes) -> int:
+    """The EXIF orientation of a file that `decode` reads, which leaves it unturned."""
+    if data.startswith(_TIFF):
+        import tifffile
+
+        with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+            return int(tiff.pages.first.tags.valueof(ORIENTATION, 1))
+    exif = open_with_pillow(data, ("PNG",)).getexif() if data.startswith(_PNG) else {}
+    return int(exif.get(ORIENTATION, 1))
 
 
 def check_size(shape: tuple[int, ...], itemsize: int = 1) -> None:

@@ -13,7 +13,14 @@ from unlens.arrays import Image, Picture8, describe, shape_of
 from unlens.errors import InputError, blaming_the_file, naming
 from unlens.formats import parse
 from unlens.frame import Frame
-from unlens.imaging.decode import decode, is_beyond_pillow, open_with_pillow, read_bytes
+from unlens.imaging.decode import (
+    ORIENTATION,
+    decode,
+    is_beyond_pillow,
+    open_with_pillow,
+    orientation_of,
+    read_bytes,
+)
 from unlens.imaging.pixels import AS_STORED, PixelSettings
 from unlens.imaging.raw import develop
 from unlens.imaging.resize import downsampled
@@ -84,7 +91,8 @@ def read_photo(source: Path | bytes) -> Picture8:
     with blaming_the_file():
         photo = None if is_beyond_pillow(source) else open_with_pillow(source, _PHOTO_FORMATS)
         if photo is None or photo.mode[0] in "IF":  # Pillow would clip these, not scale them
-            return View().render(develop(decode_frame(source)))
+            photo = PIL.Image.fromarray(View().render(develop(decode_frame(source))))
+            photo.getexif()[ORIENTATION] = orientation_of(source)
         PIL.ImageOps.exif_transpose(photo, in_place=True)
         if photo.has_transparency_data:
             black = PIL.Image.new("RGBA", photo.size, "black")
