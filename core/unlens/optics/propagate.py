@@ -27,7 +27,7 @@ MAX_SINE = 0.7
 MAX_SAMPLES = 64_000_000
 """About 2 GB of working memory."""
 _ROWS_AT_ONCE = 32
-"""So few that their running sums, in double precision, stay in the processor's cache."""
+"""So few that all that is worked out of them stays in the processor's cache."""
 
 
 def compute_psf(
@@ -105,8 +105,9 @@ def transmit(mask: Mask, wavelength_um: float, grid: Shape, step_um: float) -> F
     """A unit plane wave just behind the mask."""
     open_rows = _open_share(grid[0], 1000 * mask.aperture_height_mm / step_um)
     open_columns = _open_share(grid[1], 1000 * mask.aperture_width_mm / step_um)
-    lit = np.ix_(open_rows > 0, open_columns > 0)
-    rows, columns = lit[0].size, lit[1].size
+    rows, columns = int(np.count_nonzero(open_rows)), int(np.count_nonzero(open_columns))
+    top, left = (grid[0] - rows) // 2, (grid[1] - columns) // 2
+    lit = np.s_[top : top + rows, left : left + columns]
     step = step_um / mask.pitch_um
     if mask.smooth:
         heights = _interpolate(mask.cells, (rows, columns), step, step)
@@ -115,7 +116,8 @@ def transmit(mask: Mask, wavelength_um: float, grid: Shape, step_um: float) -> F
         cells = _pass_through(mask, mask.cells, wavelength_um)
         wave = _bin(cells, (rows, columns), step, step) / np.float32(step**2)
     field = np.zeros(grid, np.complex64)
-    field[lit] = wave * open_rows[lit[0]] * open_columns[lit[1]]
+    wave *= open_rows[lit[0], None]
+    np.multiply(wave, open_columns[lit[1]], out=field[lit])
     return field
 
 
@@ -137,9 +139,11 @@ def propagate(field: Field, step_um: float, wavelength_um: float, distance_um: f
 
 
 def phasor(cycles: Floats) -> Field:
-    angle = (2 * math.pi * (cycles - np.rint(cycles))).astype(np.float32, copy=False)
-    wave = np.empty(angle.shape, np.complex64)
-    wave.real, wave.imag = np.cos(angle), np.sin(angle)
+    wave = np.empty(cycles.shape, np.complex64)
+    for top in range(0, len(wave), _ROWS_AT_ONCE):
+        turns, band = cycles[top : top + _ROWS_AT_ONCE], wave[top : top + _ROWS_AT_ONCE]
+        angle = (2 * math.pi * (turns - np.rint(turns))).astype(np.float32, copy=False)
+        band.real, band.imag = np.cos(angle), np.sin(angle)
     return wave
 
 
@@ -231,6 +235,8 @@ def _rows_at(rows: Floats, positions: Doubles) -> Floats:
     )
     rows = np.ascontiguousarray(rows)
     result = np.zeros((len(positions), rows.shape[1]), np.float32)
-    for offset, weight in enumerate(weights, start=-1):
-        result += weight * rows.take(below + offset, axis=0, mode="clip")
+    for top in range(0, len(result), _ROWS_AT_ONCE):
+        band = np.s_[top : top + _ROWS_AT_ONCE]
+        for offset, weight in enumerate(weights, start=-1):
+            result[band] += weight[band] * rows.take(below[band] + offset, axis=0, mode="clip")
     return result
