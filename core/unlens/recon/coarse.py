@@ -28,8 +28,8 @@ _NOISE_LEVELS = (10 ** np.arange(-7, -1, 0.5)).astype(np.float32)
 _CONFIDENCE = 16
 """Far below the likelihood's own, so that a live picture glides from one guess to the next."""
 _METHOD_VERSION = b"1"
-_BLOCKS = 6
-"""The set-up goes through its large arrays in parts, to keep a small board's memory free."""
+_AT_ONCE = 8
+"""The set-up takes this many cosines at a time, which stay in the processor's cache."""
 
 
 class CoarseEstimate:
@@ -121,59 +121,79 @@ def _solve_all(transfers: list[Floats], band: Shape) -> dict[str, Floats]:
             level = np.trace(seen) / (4 * count)
             strengths, modes = np.linalg.eigh(seen / (level * noise * noise.T))
             variances[psf, field], analysis[psf, field] = np.maximum(strengths, 0), modes / noise
-            synthesis[psf, field] = (modes / noise).T @ crossed / level
+            synthesis[psf, field] = analysis[psf, field].T @ crossed / np.float32(level)
     return {"variances": variances, "analysis": analysis, "synthesis": synthesis}
 
 
 def _covariances(transfer: Floats, band: Shape) -> Iterator[tuple[NDArray[np.float64], Floats]]:
-    """For each field: of the measurement's cosines with themselves, and with the scene's."""
+    """For each field: of the measurement's cosines with themselves, and with the scene's.
+
+    A scene is a sum of independent waves, dimmed outside the field.
+    """
     sensor, grid = _model_sizes(band)
     (down, vertical), (across, horizontal) = map(_waves, grid)
-    cycles = np.hypot(vertical[:, None], horizontal) * sqrt(sensor[0] * sensor[1])
-    prior = (cycles**2 + 9) ** -0.9
-    prior[0, 0] = 2 * prior[0, 0] + prior.sum()  # light is positive, so the mean level is large
-    amplitudes = np.sqrt(prior, dtype=np.float32)
-
-    # How much each of the measurement's cosines sees of each place in the scene.
+    amplitudes = _amplitudes(np.hypot(vertical[:, None], horizontal) * sqrt(prod(sensor)))
     rows, columns = map(cosines, sensor, band)
-    adjoint, seen_by = fourier.conjugate(transfer), np.empty((prod(band), *grid), np.float32)
-    for plane, (row, column) in zip(seen_by, product(rows, columns), strict=True):
-        pattern = fourier.spectrum(fourier.on_grid(np.outer(row, column), grid))
-        plane[:] = fourier.plane_from(fourier.multiply(pattern, adjoint))
+    sights, on_sensor = _sights(transfer, rows, columns), np.s_[: sensor[0], : sensor[1]]
+    loadings = np.empty((len(sights), *amplitudes.shape), np.float32)
+    for field in _FIELDS:
+        light, crossed = _light(sensor, grid, *field), np.empty((len(sights), *band), np.float32)
+        for start in range(0, len(sights), _AT_ONCE):
+            part = np.s_[start : start + _AT_ONCE]
+            loadings[part] = _sandwich(down, sights[part] * light, across) * amplitudes
+            scenes = _sandwich(
+                down.T[: sensor[0]], loadings[part] * amplitudes, across.T[: sensor[1]]
+            )
+            crossed[part] = _sandwich(rows, scenes * light[on_sensor], columns)
+        yield _gram(loadings.reshape(len(sights), -1)), crossed.reshape(len(sights), -1)
 
-    # An envelope is a constant plus a product of two profiles, so each axis can be done alone.
-    loadings = np.empty((len(seen_by), *prior.shape), np.float32)
-    for half_width, edge, beyond in _FIELDS:
-        lit = [_lit(*sizes, half_width, edge) for sizes in zip(sensor, grid, strict=True)]
-        parts = (beyond * down, across), ((1 - beyond) * down * lit[0], across * lit[1])
-        envelope = beyond + (1 - beyond) * np.outer(*lit)
-        crossed = np.zeros((len(seen_by), *band), np.float32)
-        for block in np.array_split(np.arange(len(seen_by)), _BLOCKS):
-            loadings[block] = drawn = down @ (seen_by[block] * envelope) @ across.T * amplitudes
-            drawn *= amplitudes
-            for left, right in parts:
-                crossed[block] += (
-                    rows @ left[:, : sensor[0]].T @ drawn @ (right[:, : sensor[1]] @ columns.T)
-                )
-        seen = np.zeros((len(seen_by), len(seen_by)))
-        for waves in np.array_split(loadings.reshape(len(seen_by), -1), _BLOCKS, axis=1):
-            precise = waves.astype(np.float64)  # the smallest variances need it
-            seen += precise @ precise.T
-        yield seen, crossed.reshape(seen.shape)
+
+def _sights(transfer: Floats, rows: Floats, columns: Floats) -> Floats:
+    """How much each of the measurement's cosines sees of each place in the scene."""
+    adjoint = fourier.conjugate(transfer) / np.float32(transfer.size)
+    sights = np.zeros((len(rows) * len(columns), *transfer.shape), np.float32)
+    for plane, (row, column) in zip(sights, product(rows, columns), strict=True):
+        plane[: len(row), : len(column)] = np.outer(row, column)
+        fourier.multiply(fourier.spectrum(plane, len(row), out=plane), adjoint, out=plane)
+        fourier.plane_from(plane, out=plane, divided=True)
+    return sights
+
+
+def _sandwich(down: Floats, planes: Floats, across: Floats) -> Floats:
+    """`down @ planes @ across.T`, with the second product as one large call."""
+    shorter = down @ planes
+    result: Floats = shorter.reshape(-1, planes.shape[-1]) @ across.T
+    return result.reshape(*shorter.shape[:-1], -1)
+
+
+def _gram(loadings: Floats) -> NDArray[np.float64]:
+    """In single precision, the first and strongest waves would drown the weakest modes."""
+    strong, weak = np.hsplit(loadings, [loadings.shape[1] // 6])
+    precise = strong.astype(np.float64)
+    return np.asarray(precise @ precise.T + weak @ weak.T)
 
 
 def _waves(size: int) -> tuple[Floats, NDArray[np.float64]]:
-    """The cosine and sine waves that a side resolves, at equal energy, and their frequencies."""
-    frequencies = np.fft.fftfreq(size)
-    frequencies = frequencies[np.abs(frequencies) < 0.33]
+    """The cosine and sine waves that a side resolves, slowest first, and their frequencies."""
+    frequencies = np.array(sorted((f for f in np.fft.fftfreq(size) if abs(f) < 0.33), key=abs))
     waves = np.cos(2 * np.pi * np.outer(frequencies, np.arange(size)) - np.pi / 4)
     return waves.astype(np.float32), frequencies
 
 
-def _lit(side: int, size: int, half_width: float, edge: int) -> Floats:
-    """The field's light along one axis of the grid, in whose corner the sensor lies."""
-    from_middle = ((np.arange(size) - (side - 1) / 2 + size / 2) % size - size / 2) / side
-    return np.asarray(1 / (1 + np.abs(from_middle / half_width) ** edge), np.float32)
+def _amplitudes(cycles: NDArray[np.float64]) -> Floats:
+    power = (cycles**2 + 9) ** -0.9
+    power[0, 0] = 2 * power[0, 0] + power.sum()  # light is positive, so the mean level is large
+    return np.asarray(np.sqrt(power), np.float32)
+
+
+def _light(sensor: Shape, grid: Shape, half_width: float, edge: int, beyond: float) -> Floats:
+    """How brightly each place is lit, on the grid in whose corner the sensor lies."""
+    profiles = []
+    for side, size in zip(sensor, grid, strict=True):
+        from_middle = ((np.arange(size) - (side - 1) / 2 + size / 2) % size - size / 2) / side
+        profiles.append(1 / (1 + np.abs(from_middle / half_width) ** edge))
+    light = beyond + (1 - beyond) * np.outer(*profiles)
+    return np.asarray(light, np.float32)
 
 
 def _noise_shape(band: Shape) -> NDArray[np.float64]:
