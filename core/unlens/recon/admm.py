@@ -52,15 +52,16 @@ class ADMM(Iterative):
     def _solve(self, measurement: Floats, channel: int, advance: Callable[[], None]) -> Floats:
         height, width = self.shape
         # `scene` and `ahead` are spectra. The running sums are pictures, in units of mu2.
-        scene, ahead, misfit, negative, down, across, pull, work = _aligned_zeros((8, *self._grid))
+        scene, ahead, misfit, negative, down, across, work = _aligned_zeros((7, *self._grid))
         on_sensor = misfit[:height, :width]
         keep = 1 / (1 + self._mu1)
         for _ in range(self.iterations):
             fourier.multiply(ahead, self._transfer[channel], out=work)
-            error = (
-                measurement - fourier.plane_from(work, height, work, divided=True)[:height, :width]
-            )
+            seen = fourier.plane_from(work, height, work, divided=True)[:height, :width]
+            error = cv2.subtract(measurement, seen)
             cv2.addWeighted(on_sensor, keep, error, keep * self._mu1 / self._mu2, 0, on_sensor)
+            change = fourier.spectrum(misfit, height, out=work)
+            fourier.multiply(change, self._conjugates[channel], out=change)
 
             picture = fourier.plane_from(ahead, out=ahead, divided=True)
             cv2.scaleAdd(picture, self._mu3 / self._mu2, negative, negative)
@@ -69,15 +70,12 @@ class ADMM(Iterative):
                 edges -= picture
                 _add_rolled(edges, picture, 1, axis)
                 edges.clip(-self._threshold, self._threshold, out=edges)
-            np.subtract(negative, down, out=pull)
-            _add_rolled(pull, down, -1, axis=0)
-            pull -= across
+            pull = np.subtract(negative, across, out=picture)
             _add_rolled(pull, across, -1, axis=1)
+            pull -= down
+            _add_rolled(pull, down, -1, axis=0)
 
-            fourier.spectrum(pull, out=pull)
-            change = fourier.spectrum(misfit, height, out=work)
-            fourier.multiply(change, self._conjugates[channel], out=change)
-            change -= pull
+            change -= fourier.spectrum(pull, out=pull)
             change *= self._inverses[channel]
             scene += change
             np.add(scene, change, out=ahead)
