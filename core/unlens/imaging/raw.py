@@ -58,7 +58,8 @@ def _bin_rows(counts: NDArray[Any], height: int, full_scale: int) -> Floats:
     exact = np.uint16 if narrow else np.float32
     if factor.is_integer():
         sums = counts.reshape(height, -1, *counts.shape[1:]).sum(axis=1, dtype=exact)
-        means: Floats = np.multiply(sums, 1 / factor, dtype=np.float32)
+        means: Floats = sums.astype(np.float32, copy=False)
+        means *= 1 / factor
         return means
     starts, shares = np.divmod(np.arange(height + 1) * len(counts), height)
     rows, carried = np.empty((height, *counts.shape[1:]), np.float32), np.float32(0)
@@ -75,9 +76,9 @@ def _bin_mosaic(plane: NDArray[Any], bayer: Bayer, shape: Shape, full_scale: int
     height, width = plane.shape[0] // 2, plane.shape[1] // 2
     row_pairs = plane[: 2 * height, : 2 * width].reshape(height, 2, width, 2)
     rows = _bin_rows(row_pairs, shape[0], full_scale)
-    sites = cv2.merge([resize(rows[:, parity], shape) for parity in (0, 1)])
-    mixing = np.array([[site == colour for site in bayer] for colour in "RGB"], np.float32)
-    binned: Image = cv2.transform(sites, mixing / mixing.sum(axis=1, keepdims=True))
+    sites = [site for parity in (0, 1) for site in cv2.split(resize(rows[:, parity], shape))]
+    green = cv2.addWeighted(sites[bayer.index("G")], 0.5, sites[bayer.rindex("G")], 0.5, 0)
+    binned: Image = cv2.merge([sites[bayer.index("R")], green, sites[bayer.index("B")]])
     return binned
 
 
