@@ -52,7 +52,7 @@ def network_work(data):
 def filter_work(spec, kernels):
     """A real FFT is about 1.25 n log n multiply-adds, in two passes that each read and write."""
     size, taps = kernels[0].size, len(spec.taps)
-    transforms = sum(len(set(channels)) for channels in zip(*spec.taps, strict=True))
+    transforms = taps + len({target for _, target in spec.taps})
     return size * (1.25 * log2(size) * transforms + 2 * taps), 4 * size * (
         5 * transforms + 3 * taps
     )
@@ -73,7 +73,8 @@ def report(name):
 
     print(name)
     row("develop", lambda: develop(frame, model.shape))
-    for spec, stage in zip(model.manifest.stages, build_stages(model.bundle, None), strict=True):
+    stages = build_stages(model.bundle, model.psf, model.working_shape)
+    for spec, stage in zip(model.manifest.stages, stages, strict=True):
         if spec.kind == "network":
             title, work = spec.outputs[0], network_work(model.bundle.file(spec.file))
         else:

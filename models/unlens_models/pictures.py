@@ -7,9 +7,9 @@ from torch import Tensor
 
 from unlens.arrays import Image
 from unlens.bundle import Model
-from unlens.bundle.stages import as_image
 from unlens.files import write_atomically
 from unlens.imaging.metrics import psnr
+from unlens.imaging.planes import image_of
 from unlens.imaging.resize import resize
 from unlens.imaging.sheet import contact_sheet
 from unlens.imaging.view import cropped
@@ -37,14 +37,14 @@ def before_and_after(
     befores, afters = [], []
     for index, _ in Budget(len(targets), _MAX_SECONDS).steps():
         measurement, target = to_image(measurements[index]), seen(to_image(targets[index]))
-        values = model.trace(measurement)
-        stages = {t: seen(as_image(values[name])) for name, t in _STAGES.items() if name in values}
+        values = {name: batch[0] for name, batch in model.trace(measurement).items()}
+        stages = {t: seen(image_of(values[name])) for name, t in _STAGES.items() if name in values}
         row = {title: image / max(float(image.max()), 1e-12) for title, image in stages.items()}
         if wiener:  # it knows no brightness, so it is given the best one
             before = PROTOCOLS["gain-fit"].prepare(seen(wiener(measurement)), target)[0]
             befores.append(psnr(before, target))
             row[f"wiener, {befores[-1]:.1f} dB"] = before
-        after = seen(as_image(values["picture"])).clip(0, 1)
+        after = seen(image_of(values["picture"])).clip(0, 1)
         afters.append(psnr(after, target))
         if len(rows) < _ROWS:
             rows.append(row | {f"trained, {afters[-1]:.1f} dB": after, "target": target})

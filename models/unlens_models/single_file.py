@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from unlens.arrays import Floats, Shape
 from unlens.bundle import Model
 from unlens.bundle.manifest import FilterSpec, NetworkSpec
-from unlens.bundle.stages import Graph, as_image
+from unlens.bundle.stages import Graph
 from unlens.errors import InputError
+from unlens.imaging.planes import image_of
 from unlens.recon.extension import Extension
 from unlens_models.export import check_agreement, probe
 from unlens_models.graphs import IR_VERSION, OPSET, to_onnx
@@ -129,5 +130,5 @@ def single_file(model: Model) -> bytes:
     data = whole.SerializeToString()
 
     (picture,) = Graph(data)(example["measurement"])
-    check_agreement(as_image(picture), as_image(example["picture"]))
+    check_agreement(image_of(picture[0]), image_of(example["picture"][0]))
     return bytes(data)

@@ -63,6 +63,7 @@ def _edit_manifest(members, **changes):
         (lambda members: _edit_manifest(members, format_version=2), "newer"),
         (lambda members: _edit_manifest(members, shape=[10**6, 10**6]), "shape"),
         (lambda members: _edit_manifest(members, working_shape=[8192, 8192]), "larger"),
+        (lambda members: _edit_manifest(members, shape=[240, 240]), "another frame"),
     ],
 )
 def test_a_damaged_bundle_is_refused_with_the_cause(tmp_path, damage, cause):

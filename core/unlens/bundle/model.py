@@ -9,8 +9,9 @@ from unlens.arrays import Image, Shape, describe, shape_of
 from unlens.bundle import stages
 from unlens.bundle.archive import Bundle, find_bundle
 from unlens.errors import InputError, blaming_the_file, naming
+from unlens.imaging.planes import image_of, planes_of
 from unlens.imaging.psf import as_image, as_psf
-from unlens.imaging.resize import fit_within, resize, same_frame, shrink_kernel
+from unlens.imaging.resize import fit_within, resize, same_frame
 from unlens.imaging.write import encode_npy
 from unlens.recon.base import checked
 
@@ -44,19 +45,20 @@ class Model:
             else:
                 self.psf = as_psf(bundle.array(PSF_FILE)) if PSF_FILE in bundle.files else None
                 self.shape, self.working_shape = self.manifest.shape, self.manifest.working_shape
-            psf = None if self.psf is None else shrink_kernel(self.psf, self.working_shape)
-            self._stages = stages.build_stages(bundle, psf)
+            if self.psf is not None and not same_frame(shape_of(self.psf), self.shape):
+                raise InputError("The bundle's PSF is of another frame than its captures.")
+            self._stages = stages.build_stages(bundle, self.psf, self.working_shape)
 
     def __call__(self, measurement: Image) -> Image:
         measurement = as_image(measurement, "measurement")
-        picture = stages.as_image(self.trace(measurement)["picture"])
+        picture = image_of(self.trace(measurement)["picture"][0])
         return resize(picture, shape_of(measurement))
 
     def trace(self, measurement: Image) -> stages.Values:
         """Every array that the stages make, by name."""
         self.check_fits(shape_of(measurement))
         working = checked(resize(measurement, self.working_shape), self.working_shape)
-        values = {"measurement": stages.as_batch(working)}
+        values = {"measurement": planes_of(working)[None]}
         with blaming_the_file(_FAULT):
             for stage in self._stages:
                 values |= stage(values)

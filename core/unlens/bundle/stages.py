@@ -1,12 +1,14 @@
 """Running each kind of stage."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
+from operator import iadd
 
 import cv2
 import numpy as np
 
-from unlens.arrays import Floats, Image, shape_of
+from unlens.arrays import Floats, Image, Shape, shape_of
 from unlens.bundle import solvers
 from unlens.bundle.archive import Bundle
 from unlens.bundle.manifest import (
@@ -19,6 +21,7 @@ from unlens.bundle.manifest import (
 )
 from unlens.errors import InputError
 from unlens.imaging import fourier
+from unlens.imaging.resize import shrink_kernel
 from unlens.recon.extension import Extension
 from unlens.recon.wiener import Wiener
 
@@ -29,8 +32,8 @@ Stage = Callable[[Values], Values]
 _MAX_THREADS = 4
 
 
-def build_stages(bundle: Bundle, psf: Image | None) -> list[Stage]:
-    """`psf` is at the working size. Stages that name one file share what is loaded from it."""
+def build_stages(bundle: Bundle, psf: Image | None, working_shape: Shape) -> list[Stage]:
+    """Stages that name one file share what is loaded from it."""
     graph = cache(lambda file: Graph(bundle.file(file)))
     responses = cache(lambda file, gain: _responses(bundle.array(file), gain))
 
@@ -41,7 +44,7 @@ def build_stages(bundle: Bundle, psf: Image | None) -> list[Stage]:
             case FilterSpec():
                 return Filter(spec, responses(spec.file, spec.gain))
             case WienerSpec():
-                return _wiener(spec, psf)
+                return _wiener(spec, psf, working_shape)
             case AdmmSpec():
                 return _admm(spec, bundle, graph(spec.denoiser) if spec.denoiser else None)
             case FistaSpec():
@@ -56,11 +59,11 @@ def _network(spec: NetworkSpec, graph: "Graph") -> Stage:
     )
 
 
-def _wiener(spec: WienerSpec, psf: Image | None) -> Stage:
+def _wiener(spec: WienerSpec, psf: Image | None, shape: Shape) -> Stage:
     if psf is None:
         raise InputError("The bundle is incomplete: it has no PSF.")
-    wiener = Wiener(psf)
-    return lambda values: {spec.output: as_batch(wiener(as_image(values[spec.input])))}
+    wiener = Wiener(shrink_kernel(psf, shape))
+    return lambda values: {spec.output: wiener.on_planes(values[spec.input][0])[None]}
 
 
 def _admm(spec: AdmmSpec, bundle: Bundle, denoiser: "Graph | None") -> Stage:
@@ -82,17 +85,6 @@ def _fista(spec: FistaSpec, bundle: Bundle) -> Stage:
 def _single(array: Floats) -> Floats:
     """Before version 2, NumPy's FFT answers in double precision."""
     return np.asarray(array, np.float32)
-
-
-def as_batch(image: Image) -> Floats:
-    batch = np.empty((1, image.shape[2], *shape_of(image)), np.float32)
-    cv2.split(image, list(batch[0]))
-    return batch
-
-
-def as_image(batch: Floats) -> Image:
-    image: Image = cv2.merge(list(batch[0]))
-    return image
 
 
 class Graph:
@@ -121,29 +113,28 @@ def _responses(kernels: Floats, gain: float) -> list[Floats]:
 
 
 class Filter:
+    """One plane at a time, from start to finish, so that it stays in the processor's cache."""
+
     def __init__(self, spec: FilterSpec, responses: list[Floats]) -> None:
-        self._spec, self._responses, self._grid = spec, responses, shape_of(responses[0])
-        self._last_taps = {source: tap for tap, (source, _) in enumerate(spec.taps)}
+        self._spec, self._grid = spec, shape_of(responses[0])
+        self._taps_into: defaultdict[int, list[tuple[int, Floats]]] = defaultdict(list)
+        for (source, target), response in zip(spec.taps, responses, strict=True):
+            self._taps_into[target].append((source, response))
         self._extension: Extension | None = None
 
     def __call__(self, values: Values) -> Values:
-        spectra = [self._spectrum(plane) for plane in values[self._spec.input][0]]
-        sums: dict[int, Floats] = {}
-        for tap, (source, target) in enumerate(self._spec.taps):
-            spare = spectra[source] if tap == self._last_taps[source] else None
-            product = fourier.multiply(spectra[source], self._responses[tap], out=spare)
-            if sums.setdefault(target, product) is not product:
-                sums[target] += product
-        height, width = self._spec.output_shape
-        result = np.empty((1, len(sums), height, width), np.float32)
-        for target, total in sums.items():
+        planes, (height, width) = values[self._spec.input][0], self._spec.output_shape
+        result = np.empty((1, len(self._taps_into), height, width), np.float32)
+        for target, taps in self._taps_into.items():
+            total = reduce(iadd, (self._product(planes[source], by) for source, by in taps))
             plane = fourier.plane_from(total, height, out=total, divided=True)
             result[0, target] = plane[:height, :width]
         return {self._spec.output: result}
 
-    def _spectrum(self, plane: Floats) -> Floats:
-        if not self._spec.extend:
-            return fourier.spectrum(fourier.on_grid(plane, self._grid), len(plane))
-        self._extension = self._extension or Extension(shape_of(plane), self._grid)
-        extended = self._extension(plane)
-        return fourier.spectrum(extended, out=extended)
+    def _product(self, plane: Floats, response: Floats) -> Floats:
+        if self._spec.extend:
+            self._extension = self._extension or Extension(shape_of(plane), self._grid)
+            placed, rows = self._extension(plane), 0
+        else:
+            placed, rows = fourier.on_grid(plane, self._grid), len(plane)
+        return fourier.multiply(fourier.spectrum(placed, rows, out=placed), response, out=placed)

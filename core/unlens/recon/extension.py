@@ -27,7 +27,8 @@ class Extension:
         edges = cv2.blur(plane, (smoothing, smoothing)) if smoothing > 1 else plane
         extended: Floats = cv2.copyMakeBorder(edges, *self.margins, cv2.BORDER_REPLICATE)
         extended *= self.fade
-        extended[self.sensor] = plane
+        if smoothing > 1:
+            extended[self.sensor] = plane
         return extended
 
 

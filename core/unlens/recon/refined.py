@@ -1,10 +1,10 @@
 """The Wiener filter, iterated. Unlike ADMM's penalties, it suits any mask and any size."""
 
-import cv2
 import numpy as np
 
 from unlens.arrays import Image
 from unlens.imaging.forward import Convolution
+from unlens.imaging.planes import image_of, planes_of
 from unlens.progress import Progress, ignore_progress
 from unlens.recon.base import checked
 from unlens.recon.wiener import Wiener
@@ -46,7 +46,7 @@ class Refined:
 
 def _smoothed(scene: Image, weight: float) -> Image:
     """Ten steps of total-variation denoising by projected gradient, with no negative light."""
-    planes = np.array(cv2.split(scene))  # NumPy is slow to spread one length over a pixel's colours
+    planes = planes_of(scene)  # NumPy is slow to spread one length over a pixel's colours
     down, across = flow = np.zeros((2, *planes.shape), np.float32)
     smooth = planes.copy()
     for _ in range(10):
@@ -62,5 +62,4 @@ def _smoothed(scene: Image, weight: float) -> Image:
         smooth += across
         smooth[:, 1:] -= down[:, :-1]
         smooth[..., 1:] -= across[..., :-1]
-    merged: Image = cv2.merge(list(np.maximum(smooth, 0, out=smooth)))
-    return merged
+    return image_of(np.maximum(smooth, 0, out=smooth))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from unlens.arrays import Floats, Image, shape_of
 from unlens.errors import InputError
 from unlens.imaging import fourier
+from unlens.imaging.planes import image_of, planes_of
 from unlens.imaging.psf import as_psf, mixing
 from unlens.recon.base import checked
 from unlens.recon.coarse import CoarseEstimate
@@ -63,7 +64,9 @@ class Wiener:
         self._mixing = mixing(psf)
 
     def __call__(self, measurement: Image) -> Image:
-        planes = np.array(cv2.split(checked(measurement, self.shape)))
+        return image_of(self.on_planes(planes_of(checked(measurement, self.shape))))
+
+    def on_planes(self, planes: Floats) -> Floats:
         spectra = [self._extend(plane, self._edge_smoothing) for plane in planes]
         for extended in spectra:
             fourier.spectrum(extended, out=extended)
@@ -72,10 +75,11 @@ class Wiener:
             fourier.multiply(spectrum, adjoint, out=spectrum)
             spectrum /= power + damping
         self._damp_chroma(spectra, damping)
-        picture = np.array([fourier.plane_from(s, out=s)[self._extend.sensor] for s in spectra])
+        picture, sensor = np.empty_like(planes), self._extend.sensor
+        for plane, spectrum in zip(picture, spectra, strict=True):
+            plane[:] = fourier.plane_from(spectrum, sensor[0].stop, out=spectrum)[sensor]
         picture += self._mixing * self._coarse.correction(planes, picture, self._strength)
-        merged: Image = cv2.merge(list(picture))
-        return merged
+        return picture
 
     def _damping(self, spectrum: Floats) -> Floats:
         """Noise over signal at each frequency, for a scene whose power falls as 1/f²."""
