@@ -17,6 +17,7 @@ from unittest import mock
 import cv2
 import numpy as np
 from benchmarks.device.meter import Meter, compare
+from tests.device.rigs import until
 
 from unlens.bundle import load_model
 from unlens.bundle.archive import find_bundle
@@ -26,6 +27,7 @@ from unlens_device import cli
 from unlens_device.appliance import Appliance
 from unlens_device.cameras.base import Camera, Exposure, SensorMode
 from unlens_device.equipment import Given
+from unlens_device.gallery.studio import Reconstruction
 from unlens_device.web.app import create_app
 from unlens_device.web.context import shell
 
@@ -97,6 +99,7 @@ def survey(shape, shots):
             fill(state / "gallery", first, shots)
             watch(meter)
             shoot(meter, first)
+            steer(meter, device, first)
             calibrate(meter, camera)
             meter("POST", "models", **upload(find_bundle("any-psf").read_bytes()))
             meter("POST", "models/rollback")
@@ -137,6 +140,15 @@ def shoot(meter, first):
     meter("POST", "time-lapses", {"interval_s": 0.3, "frames": 3}, "(3 frames)")
 
 
+def steer(meter, device, shot):
+    job = device.studio.reconstruct(shot, Reconstruction(iterations=5000))
+    until(lambda: job.done, 600)
+    meter("GET", f"jobs/{job.id}")
+    for order in "pause", "resume", "cancel":
+        meter("POST", f"jobs/{job.id}/{order}", note=order)
+    meter.time("  until that reconstruction has stopped", job.wait)
+
+
 def calibrate(meter, camera):
     meter("POST", "ambient")
     camera.frame = camera.point
@@ -164,6 +176,10 @@ def admit(meter, app):
         made = meter("POST", kind, {"name": "guest", **fields})
         meter("GET", kind)
         meter("DELETE", f"{kind}/{made['id']}")
+    with mock.patch("unlens_device.models.routes._has_own_account", return_value=True):
+        meter("POST", "pairing")
+    meter("DELETE", "pairing", {"fingerprint": "SHA256:none"})
+    meter("POST", "/sign-out")
 
 
 if __name__ == "__main__":
