@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 import unlens
-from tests.core.conftest import SHAPE, save, scene_on_black, sixteen_bit
+from tests.core.conftest import SHAPE, caustic_psf, save, scene_on_black, sixteen_bit
 from unlens.cli import COMMANDS
 from unlens.imaging.metrics import psnr
 from unlens.imaging.raw import mosaic
+from unlens.imaging.scenes import draw_scene
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +39,10 @@ def run(unlens_cli):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_in_the_table_exists(unlens_cli, name):
     assert unlens_cli(name, "--help").exit_code == 0
+
+
+def test_a_misspelt_command_is_guessed(run):
+    assert "Did you mean 'reconstruct'?" in run("reconstuct").stderr
 
 
 def test_help_loads_no_heavy_library_and_models_need_no_torch():
@@ -88,6 +93,16 @@ def test_a_saturated_capture_is_pointed_out(run, folder):
     save(folder / "bright.png", sixteen_bit(9 * unlens.read_image("set/diffuser/im0.png")))
     assert "saturated" in run("reconstruct bright.png --psf psf.png -o out").stderr
     assert run("reconstruct set/diffuser --psf psf.png -o out").stderr == ""
+
+
+@pytest.mark.parametrize("mask", [0, 1])
+def test_a_capture_through_another_mask_is_pointed_out(run, mask):
+    shape = 120, 192
+    scene = draw_scene(shape, np.random.default_rng(0))
+    np.save("psf.npy", caustic_psf(shape, 0))
+    np.save("capture.npy", unlens.simulate(scene, caustic_psf(shape, mask), 60, 0))
+    result = run("reconstruct capture.npy --psf psf.npy --method gd --iterations 1 -o out")
+    assert (result.exit_code, "not seem to fit" in result.stderr) == (0, mask == 1)
 
 
 def test_one_bad_file_loses_no_other_result(run, folder):

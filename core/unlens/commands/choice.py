@@ -12,6 +12,7 @@ from unlens.arrays import Image, Shape, shape_of
 from unlens.bundle import Model, load_model
 from unlens.bundle.archive import Bundle, find_bundle
 from unlens.errors import InputError, naming
+from unlens.imaging.match import MISMATCH_BELOW, PsfMatch
 from unlens.imaging.pixels import AS_STORED, PixelSettings
 from unlens.imaging.psf import mixing, psf_at, read_psf
 from unlens.imaging.raw import develop
@@ -87,6 +88,10 @@ class Choice:
         with self._setting_up:
             reconstruct = self._for_shape(shape_of(measurement))
         return reconstruct(measurement)
+
+    def is_from_another_mask(self, measurement: Image) -> bool:
+        score = None if self._psf is None else PsfMatch(self._psf)(measurement)
+        return score is not None and score < MISMATCH_BELOW
 
     def _set_up(self, shape: Shape) -> Reconstructor:
         if self._fixed and not self._method:

@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from unlens.progress import Progress
 
 _MANY_CLIPPED = 0.1
+_SHORTEN = "Shorten the exposure: the picture will be poor."
+_ANOTHER_MASK = (
+    "It does not seem to fit this PSF or model. "
+    "If the picture is poor, capture a PSF with this camera, as its mask now sits."
+)
 
 
 @click.command()
@@ -43,9 +48,10 @@ def reconstruct(
     def convert(source: Path, progress: "Progress") -> bytes:
         measurement = choice.read(source)
         if (clipped := clipped_share(measurement)) > _MANY_CLIPPED:
-            advice = "Shorten the exposure: the picture will be poor."
-            click.echo(f"Warning: {source}: {clipped:.0%} of it is saturated. {advice}", err=True)
+            _warn(source, f"{clipped:.0%} of it is saturated. {_SHORTEN}")
         picture = choice(measurement, progress)
+        if source == sources[0] and choice.is_from_another_mask(measurement):
+            _warn(source, _ANOTHER_MASK)
         if file_format == "npy":
             return encode_npy(picture)
         return encode_png(view.render(picture, measurement))
@@ -57,3 +63,7 @@ def reconstruct(
     file_format = output_format(file_format, output)
     plan = plan_outputs(sources, output, file_format, choice.files)
     convert_all(plan, convert, "Reconstructing", choice.frame_pixels, as_json)
+
+
+def _warn(source: Path, words: str) -> None:
+    click.echo(f"Warning: {source}: {words}", err=True)
