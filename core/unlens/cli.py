@@ -55,7 +55,14 @@ class CommandTable(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return pkgutil.resolve_name(COMMANDS[cmd_name].target) if cmd_name in COMMANDS else None
+        if cmd_name in COMMANDS:
+            command: click.Command = pkgutil.resolve_name(COMMANDS[cmd_name].target)
+            return command
+        import difflib
+
+        if not ctx.resilient_parsing and (alike := difflib.get_close_matches(cmd_name, COMMANDS)):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {alike[0]!r}?")
+        return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

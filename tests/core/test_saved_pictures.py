@@ -73,6 +73,7 @@ def test_a_deep_photo_is_turned_as_an_8_bit_one_is(tmp_path, orientation):
         (tiff(PLANES, imagej=True, metadata={"axes": "ZYX"}), "3×32×48 is not one picture"),
         (tiff(PLANES[:2], imagej=True, metadata={"axes": "CYX"}), "2×32×48 is not one picture"),
         (lambda path: path.write_bytes(b"\0\0\0\x18ftypheic" + bytes(99)), "HEIC"),
+        (lambda path: path.write_bytes(b"\0\0\0\x18ftypcrx " + bytes(99)), "CR3.*to DNG"),
     ],
 )
 @pytest.mark.parametrize("read", [unlens.read_image, read_photo])

@@ -29,6 +29,7 @@ PNG_LAYOUT = "unlens-layout"
 
 _PNG, _JPEG, _BMP, _NPY = b"\x89PNG", b"\xff\xd8\xff", b"BM", b"\x93NUMPY"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_OTHER_RAW = (b"FUJIFILM", b"IIU\0", b"IIRO", b"IIRS", b"MMOR")
 
 # Their complaints about a damaged file would repeat the error that follows.
 for _library in ("tifffile", "imagecodecs"):
@@ -105,6 +106,8 @@ def check_size(shape: tuple[int, ...], itemsize: int = 1) -> None:
 
 
 def _unknown(data: bytes, otherwise: str) -> InputError:
+    if data.startswith(_OTHER_RAW) or data[4:11] == b"ftypcrx":
+        return InputError("CR3, RAF, RW2 and ORF files cannot be read.", "Convert it to DNG.")
     if data[4:8] == b"ftyp":
         return InputError("HEIC, AVIF and video files cannot be read.", "Save it as JPEG or PNG.")
     return InputError(otherwise if data else "The file is empty.")
