@@ -1,7 +1,6 @@
 """Shots: taking them, keeping them, and reconstructing them again."""
 
 import io
-import os
 import shutil
 import zipfile
 from urllib.parse import unquote
@@ -85,14 +84,12 @@ def frames_in_movie(api, shot_id, folder):
     return sum(1 for _ in iter(movie.grab, False))
 
 
-def test_a_clip_becomes_a_movie_with_no_false_alarm(api, tmp_path, capfd):
+def test_a_clip_becomes_a_movie(api, tmp_path):
     job = api("POST", "clips", {"seconds": 30})
     until(lambda: any(shot["frames"] > 2 for shot in api("GET", "shots")))
     api("POST", f"jobs/{job['id']}/cancel")
     shot = api("GET", f"shots/{api.finish(job)['shot']}")
     assert frames_in_movie(api, shot["id"], tmp_path) == shot["frames"]
-    os.write(2, b"still heard")
-    assert capfd.readouterr().err == "still heard"
 
 
 def test_a_time_lapse_outlasts_a_lost_camera_and_is_kept_when_stopped(api, cable, tmp_path):

@@ -1,32 +1,34 @@
 """A shot as files to take away: a movie, and a zip of everything."""
 
 import io
-import os
 import re
 import tempfile
-import threading
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import cv2
 
-from unlens.arrays import Picture8, Shape, shape_of
+from unlens.arrays import Picture8
 from unlens.errors import UnlensError
 from unlens.imaging.write import encode_npy
 from unlens_device.gallery.shot import Shot
 from unlens_device.gallery.store import Gallery
 
-_moving_stderr = threading.Lock()
-
 
 def encode_movie(pictures: Iterable[Picture8], fps: float) -> bytes:
-    """WebM: the one format that browsers play and OpenCV's wheels can write."""
+    """WebM: the one format that browsers play and OpenCV's wheels can write.
+
+    OpenCV prints that the tag VP80 "is not supported", and then writes it correctly.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path, writer = Path(folder, "movie.webm"), None
         try:
             for picture in pictures:
-                writer = writer or _open_webm(path, fps, shape_of(picture))
+                size = picture.shape[1], picture.shape[0]
+                writer = writer or cv2.VideoWriter(
+                    str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"VP80"), fps, size
+                )
                 if not writer.isOpened():
                     raise UnlensError("This OpenCV cannot write WebM. The raw frames are saved.")
                 writer.write(cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
@@ -34,20 +36,6 @@ def encode_movie(pictures: Iterable[Picture8], fps: float) -> bytes:
             if writer:
                 writer.release()
         return path.read_bytes()
-
-
-def _open_webm(path: Path, fps: float, shape: Shape) -> cv2.VideoWriter:
-    """OpenCV prints that the tag VP80 "is not supported", past its own logger, and then writes it
-    correctly. That line is dropped, and all else that was printed meanwhile is passed on."""
-    vp8 = cv2.VideoWriter.fourcc(*"VP80")
-    with _moving_stderr, tempfile.TemporaryFile() as printed, os.fdopen(os.dup(2), "wb") as stderr:
-        os.dup2(printed.fileno(), 2)
-        try:
-            return cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, vp8, fps, shape[::-1])
-        finally:
-            os.dup2(stderr.fileno(), 2)
-            printed.seek(0)
-            stderr.writelines(line for line in printed if b"'VP80' is not supported" not in line)
 
 
 def download_name(shot: Shot, suffix: str) -> str:
