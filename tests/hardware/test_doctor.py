@@ -171,3 +171,14 @@ def test_the_command_fails_only_for_a_problem(unlens_cli, tmp_path, service):
     assert (result.exit_code, camera["status"]) == (0, "warning")
     result = unlens_cli("doctor", "--state", tmp_path, "--model", tmp_path / "absent.zip")
     assert result.exit_code == 1 and "absent.zip" in result.stdout
+
+
+def test_an_account_that_cannot_open_the_services_folder_still_gets_its_checks(
+    unlens_cli, tmp_path, service, monkeypatch
+):
+    def closed(store):
+        raise PermissionError(13, "Permission denied", store.folder)
+
+    monkeypatch.setattr("unlens_device.models.store.ModelStore.read", closed)
+    result = unlens_cli("doctor", "--state", tmp_path)
+    assert (result.exit_code, "demo runs" in result.stdout) == (0, True)

@@ -30,7 +30,7 @@ def doctor(state: Path | None, model: str | None, linearity: bool, as_json: bool
     """
     installed = service.unit_properties()
     state = state or (service.STATE if installed else platformdirs.user_data_path("unlens"))
-    with suppress(UnlensError):  # the service's folder is closed to other accounts
+    with suppress(UnlensError, PermissionError):  # the service's folder is closed to other accounts
         model = model or ModelStore(state).active_file()
     checks = run_checks(state, model=model) + (check_linearity() if linearity else [])
     if as_json:
