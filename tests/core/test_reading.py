@@ -82,6 +82,7 @@ def test_a_photo_is_turned_upright_but_a_capture_is_not(tmp_path):
     exif[0x0112] = 6
     PIL.Image.new("RGB", (24, 16)).save(tmp_path / "phone.jpg", exif=exif)
     assert read_photo(tmp_path / "phone.jpg").shape == (24, 16, 3)
+    assert read_photo(tmp_path / "phone.jpg", least_side=7).shape == (12, 8, 3)
     assert unlens.read_image(tmp_path / "phone.jpg").shape == (16, 24, 3)
 
 

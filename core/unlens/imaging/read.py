@@ -83,16 +83,21 @@ def decode_frame(
     return frame
 
 
-def read_photo(source: Path | bytes) -> Picture8:
-    """Read an ordinary photo as a viewer shows it: upright, with its gamma left in."""
+def read_photo(source: Path | bytes, least_side: int | None = None) -> Picture8:
+    """Read an ordinary photo as a viewer shows it: upright, with its gamma left in.
+
+    With `least_side`, a JPEG is decoded at the smallest scale that keeps both sides that long.
+    """
     if isinstance(source, Path):
         with naming(source):
-            return read_photo(read_bytes(source))
+            return read_photo(read_bytes(source), least_side)
     with blaming_the_file():
         photo = None if is_beyond_pillow(source) else open_with_pillow(source, _PHOTO_FORMATS)
         if photo is None or photo.mode[0] in "IF":  # Pillow would clip these, not scale them
             photo = PIL.Image.fromarray(View().render(develop(decode_frame(source))))
             photo.getexif()[ORIENTATION] = orientation_of(source)
+        elif least_side:
+            photo.draft(None, (least_side, least_side))
         PIL.ImageOps.exif_transpose(photo, in_place=True)
         if photo.has_transparency_data:
             black = PIL.Image.new("RGBA", photo.size, "black")

@@ -101,7 +101,7 @@ def photo_scenes(paths: Sequence[Path], progress: Progress = ignore_progress) ->
 
 
 def _photo_scene(path: Path) -> Floats:
-    return _in_photons(cover(read_photo(path).astype(np.float32), (SCENE_SIDE, SCENE_SIDE)))
+    return _in_photons(cover(read_photo(path, 2 * SCENE_SIDE).astype(np.float32), (SCENE_SIDE, SCENE_SIDE)))
 
 
 def _in_photons(scene: Floats) -> Floats:
