@@ -1,4 +1,4 @@
-"""Writes the drawn inputs of `scale.py`: python benchmarks/commands/inputs.py FOLDER"""
+"""Writes the drawn inputs of `scale.py`: python -m benchmarks.commands.inputs FOLDER"""
 
 import os
 import sys
@@ -6,6 +6,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
+from tests.papers.test_published import random_weights, unet
 
 import unlens
 from unlens.datasets.index import Entry
@@ -89,10 +91,25 @@ def write_dataset(folder, count):
         dataset.commit(*(Entry(id=n, split=splits[n % 100], frames=stored) for n in range(count)))
 
 
+def write_photos(home):
+    for count in 100, 10_000:
+        paths = [home / f"photos-{count}/{number}.jpg" for number in range(count)]
+        copies(encode_jpeg(shown((375, 500))), paths)
+    copies((home / "photo-12.jpg").read_bytes(), [home / f"large/{n}.jpg" for n in range(1000)])
+
+
+def write_card(folder):
+    for name in "cmdline.txt", "config.txt", "initramfs8":
+        copies(b"root=/dev/mmcblk0p2\n", [folder / name])
+
+
 if __name__ == "__main__":
     home = Path(sys.argv[1])
     write_captures(home)
-    for count in 20, 200:
+    write_photos(home)
+    write_card(home / "boot")
+    torch.save(random_weights(unet(), 0.02), home / "unet.pth")
+    for count in 20, 200, 10_000:
         write_pairs(home / f"pairs-{count}", count, (270, 480))
     for count in 1000, 10_000:
         write_pairs(home / f"tiny-{count}", count, TINY)
