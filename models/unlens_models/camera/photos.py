@@ -78,7 +78,8 @@ class PhotoPool:
 def _readable(paths: list[Path]) -> Iterator[Tensor]:
     def read(path: Path) -> Tensor | InputError:
         try:
-            return from_image(cover(read_photo(path), _POOL_SHAPE))  # type: ignore[arg-type]
+            photo = read_photo(path, least_side=max(_POOL_SHAPE))
+            return from_image(cover(photo, _POOL_SHAPE))  # type: ignore[arg-type]
         except InputError as error:
             return error
 
