@@ -77,7 +77,7 @@ class Pipeline(nn.Module):
 
 
 class Filter(Stage):
-    """The torch side of a bundle's `filter` stage. Its kernels are fixed."""
+    """The torch side of a bundle's `filter` stage."""
 
     kernels: Tensor
     fade: Tensor
@@ -97,10 +97,11 @@ class Filter(Stage):
         self.extension = Extension(measurement_shape, self.grid) if measurement_shape else None
         if self.extension:
             self.register_buffer("fade", torch.from_numpy(self.extension.fade), persistent=False)
-        # Rounded now to what the bundle will store, so that training sees the very same filter.
-        self.gain = float(kernels.abs().max()) / 1024
-        stored = (kernels.detach() / self.gain).half()
-        self.register_buffer("kernels", stored.float(), persistent=False)
+        self.register_buffer("kernels", kernels.detach(), persistent=False)
+
+    def responses(self) -> Tensor:
+        responses: Tensor = torch.fft.rfft2(self.kernels)
+        return responses
 
     def forward(self, planes: Tensor) -> tuple[Tensor]:
         planes = planes.float()
@@ -108,20 +109,21 @@ class Filter(Stage):
             top, bottom, left, right = self.extension.margins
             planes = functional.pad(planes, (left, right, top, bottom), "replicate") * self.fade
         spectra = torch.fft.rfft2(planes, self.grid).unbind(1)
-        responses = torch.fft.rfft2(self.kernels * self.gain)
         sums: dict[int, Tensor] = {}
-        for (source, target), response in zip(self.taps, responses, strict=True):
+        for (source, target), response in zip(self.taps, self.responses(), strict=True):
             product = spectra[source] * response
             sums[target] = sums[target] + product if target in sums else product
         result = torch.fft.irfft2(torch.stack([sums[i] for i in range(len(sums))], 1), self.grid)
         return (result[..., : self.output_shape[0], : self.output_shape[1]],)
 
     def export(self, example: Values, store: Store) -> StageSpec:
+        kernels = torch.fft.irfft2(self.responses(), self.grid).detach().cpu()
+        gain = float(kernels.abs().max()) / 1024
         return FilterSpec(
             input=self.inputs[0],
             output=self.outputs[0],
-            file=store(encode_npy(self.kernels.half().cpu().numpy()), ".npy"),
-            gain=self.gain,
+            file=store(encode_npy((kernels / gain).half().numpy()), ".npy"),
+            gain=gain,
             taps=self.taps,
             extend=self.extension is not None,
             output_shape=self.output_shape,

@@ -114,6 +114,9 @@ def start_from(model: nn.Module, path: Path) -> None:
         path = weights_beside(path)
     weights, own = read_weights(path), learned(model)
     with naming(path):
+        for name in filter(lambda name: name.endswith(".change"), own):
+            if name in weights and weights[name].shape != own[name].shape:
+                weights[name] = own[name]  # another PSF has another grid: its filters start afresh
         check_same_layout(own, weights)
         with safetensors.safe_open(path, "pt") as file:
             if (theirs := file.metadata() or {}) != _reading(model):

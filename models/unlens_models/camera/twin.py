@@ -51,7 +51,7 @@ class Twin(nn.Module):
 
     def forward(self, scene: Tensor) -> Tensor:
         scene = (self.colour() @ scene.flatten(2)).view(scene.shape) * self.shading()
-        seen: Tensor = torch.fft.rfft2(scene, self.grid) * torch.fft.rfft2(self.kernels())
+        seen: Tensor = torch.fft.rfft2(self.kernels(self.grid)) * torch.fft.rfft2(scene, self.grid)
         seen = torch.fft.irfft2(seen, self.grid)[..., : self.shape[0], : self.shape[1]]
         if self.modes > 1:
             seen = seen + self._variation(functional.avg_pool2d(scene, 2))
@@ -60,7 +60,7 @@ class Twin(nn.Module):
     def _variation(self, scene: Tensor) -> Tensor:
         """At half size, which costs a quarter and loses only the finest detail of a small term."""
         height, width = (-(-side // 2) for side in self.shape)
-        grid = size_of(kernels := self.variation_kernels())
+        grid = size_of(kernels := self.variation_kernels(self.grid))
         total = sum(
             torch.fft.rfft2(scene * polynomial, grid) * response
             for polynomial, response in zip(
@@ -86,19 +86,19 @@ class Twin(nn.Module):
         """In the middle of the field."""
         return self.measured_psf + self.psf_step * self.psf_change
 
-    def kernels(self) -> Tensor:
+    def kernels(self, grid: Shape) -> Tensor:
         """The PSF, placed to take the field from the grid's corner to the sensor at the corner."""
-        return self._placed(self.psf(), scale=1)
+        return self._placed(self.psf(), grid, scale=1)
 
-    def variation_kernels(self) -> Tensor:
+    def variation_kernels(self, grid: Shape) -> Tensor:
         """The same for the other modes, which are grey and at half size."""
-        return self._placed(self.variation_step() * self.variation, scale=2)
+        return self._placed(self.variation_step() * self.variation, grid, scale=2)
 
     def variation_step(self) -> Tensor:
         return 2 * functional.avg_pool2d(self.psf_step, 2).mean(0)
 
-    def _placed(self, psfs: Tensor, scale: int) -> Tensor:
-        grid = self.grid[0] // scale, self.grid[1] // scale
+    def _placed(self, psfs: Tensor, grid: Shape, scale: int) -> Tensor:
+        grid = grid[0] // scale, grid[1] // scale
         shift = self.field.top - self.shape[0] // 2, self.field.left - self.shape[1] // 2
         on_grid = reframe(psfs, Box.frame(size_of(psfs)), Box.frame(grid))
         return on_grid.roll((shift[0] // scale, shift[1] // scale), (-2, -1))

@@ -13,11 +13,12 @@ from torch.nn import functional
 from unlens_models.camera.fit import SIDE_MULTIPLE
 from unlens_models.camera.simulator import Exposures, Simulator
 from unlens_models.camera.twin import Twin
-from unlens_models.live.linear import CoarseRegression, WienerDesign, half_size_kernels
+from unlens_models.live.coarse import CoarseRegression
+from unlens_models.live.filters import FilterDesign
 from unlens_models.live.spec import LiveNetwork
 from unlens_models.nets.unet import UNet, colour_head
-from unlens_models.pipeline import Apply, Filter, Pipeline, Stage
-from unlens_models.tensors import Box, Dice, level_of, reframe
+from unlens_models.pipeline import Apply, Pipeline, Stage
+from unlens_models.tensors import Box, Dice, level_of, reframe, size_of
 
 _SPECTRUM_PAIRS = 48
 _SHARP = 0.5
@@ -32,38 +33,37 @@ def build_live_model(
     shown = simulator.visible.rounded_up(SIDE_MULTIPLE)
     windows = [twin.field] * (len(spec.passes) - 1) + [shown]
     sample = simulator.sample(_SPECTRUM_PAIRS, dice)
-    wiener = WienerDesign(twin, sample, windows[0])
-    scale = spec.check_scale or (1 if wiener.fine_detail_passed() > _SHARP else 2)
+    filters = FilterDesign(twin, sample, windows[0])
+    scale = spec.check_scale or (1 if filters.fine_detail_passed() > _SHARP else 2)
+    modes = min(spec.check_modes, twin.modes) if scale == 2 else 1
     coarse = CoarseRegression(twin, windows[0], spec.coarse_cosines, design_pairs)
     usual_level = float(level_of(sample.measurement / twin.sensor_gain()).mean())
 
     stages: list[Stage] = [
         Prepare(twin, coarse, scale, usual_level),
-        wiener.detail_filter(("grey", "detail"), scale),
+        filters.detail_filter(("grey", "detail"), scale),
     ]
     for index, window in enumerate(windows):
         if index:
-            stages += [_forward_filter(twin, spec, scale, index), Compare(index, scale, coarse)]
+            names = f"weighted{index - 1}", f"predicted{index}"
+            stages += [filters.forward_filter(names, scale, modes), Compare(index, scale, coarse)]
         stages += [
-            wiener.colour_filter((f"residual{index}", f"filtered{index}"), scale),
+            filters.colour_filter((f"residual{index}", f"filtered{index}"), scale),
             Apply(coarse, f"seen{index}", f"coarse{index}"),
-            Pass(index, spec, scale, twin, coarse, window),
+            Pass(index, spec, scale, modes, twin, coarse, window),
         ]
     return Pipeline(twin.shape, stages).to(dice.device)
 
 
-def _forward_filter(twin: Twin, spec: LiveNetwork, scale: int, index: int) -> Filter:
-    kernels = twin.kernels()
-    if scale == 2:
-        variation = twin.variation_kernels()[: spec.check_modes - 1].repeat_interleave(3, 0)
-        kernels = torch.cat([half_size_kernels(kernels), variation])
-    taps = [(plane, plane % 3) for plane in range(len(kernels))]
-    shape = twin.shape[0] // scale, twin.shape[1] // scale
-    return Filter((f"weighted{index - 1}", f"predicted{index}"), kernels, taps, shape)
-
-
 def _shrink(pictures: Tensor, scale: int) -> Tensor:
     return functional.avg_pool2d(pictures, scale) if scale > 1 else pictures
+
+
+def _grey(pictures: Tensor) -> Tensor:
+    """Several times as quick in ONNX Runtime as a mean."""
+    with torch.autocast(pictures.device.type, enabled=False):
+        mean = pictures.new_full((1, 3), 1 / 3) @ pictures.flatten(2)
+    return mean.view(-1, 1, *size_of(pictures))
 
 
 class Prepare(Stage):
@@ -81,8 +81,7 @@ class Prepare(Stage):
 
     def forward(self, measurement: Tensor) -> tuple[Tensor, ...]:
         even = measurement * self.flat_field
-        red, green, blue = even.split(1, 1)
-        grey = (red + green + blue) / 3  # three times as quick in ONNX Runtime as a mean
+        grey = _grey(even)
         level = level_of(grey)
         # The network still hears of the exposure: it says how noisy the frame is, and what clips.
         exposure = (level / self._usual_level).log().clamp(-5, 3) / 2
@@ -98,7 +97,9 @@ class Compare(Stage):
         self.cosines = coarse.transforms(scale)[0]
 
     def forward(self, measurement: Tensor, predicted: Tensor) -> tuple[Tensor, Tensor]:
-        residual = measurement - predicted
+        residual = measurement - predicted[:, :3]
+        if predicted.shape[1] > 3:
+            residual = residual - predicted[:, 3:]
         return residual, self.cosines(residual)
 
 
@@ -106,13 +107,15 @@ class Pass(Stage):
     """One UNet at half size over a `window`, with the linear algebra before and after it."""
 
     colour: Tensor
-    weights: Tensor
+    shading: Tensor
+    polynomials: Tensor
 
     def __init__(
         self,
         index: int,
         spec: LiveNetwork,
         scale: int,
+        modes: int,
         twin: Twin,
         coarse: CoarseRegression,
         window: Box,
@@ -144,10 +147,8 @@ class Pass(Stage):
         self.head = colour_head(width, 2 if self._last else step)
         if not self._last:
             self.register_buffer("colour", twin.colour())
-            weights = _shrink(twin.shading(), scale)[None]
-            if scale == 2:
-                weights = weights * twin.polynomials[: spec.check_modes, None]
-            self.register_buffer("weights", weights.half().float())
+            self.register_buffer("shading", _shrink(twin.shading(), scale).half().float())
+            self.register_buffer("polynomials", twin.polynomials[1:modes].half().float())
 
     def forward(
         self,
@@ -171,9 +172,14 @@ class Pass(Stage):
                 picture = picture * level ** (1 / self._gamma)
                 return (reframe(picture, self._window, self._frame),)
             light = change + guess
-            coloured = (self.colour @ light.flatten(2)).view(light.shape)
-            weighted = [coloured * weights for weights in self.weights.split(1)]
-            return features, light, torch.cat(weighted, 1)
+            return features, light, self._weighted(light)
+
+    def _weighted(self, light: Tensor) -> Tensor:
+        """What the forward filter takes: the light at the mask, then its grey for each mode."""
+        shaded = (self.colour @ light.flatten(2)).view(light.shape) * self.shading
+        if not len(self.polynomials):
+            return shaded
+        return torch.cat([shaded, _grey(shaded) * self.polynomials], 1)
 
     def _linear_estimates(self, coarse: Tensor, filtered: Tensor, scene: Tensor | None) -> Tensor:
         """Eight planes, of which the first three are the best linear guess at the scene."""

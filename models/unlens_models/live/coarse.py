@@ -1,4 +1,4 @@
-"""The linear part of a live model, designed in closed form from simulated pairs."""
+"""The coarse shading of a live model's picture, by regression on simulated pairs."""
 
 from collections.abc import Iterable
 
@@ -8,93 +8,13 @@ from torch import Tensor, nn
 
 from unlens.arrays import Shape
 from unlens.imaging.cosines import coarse_band, cosines
-from unlens.recon.extension import Extension
 from unlens_models.camera.simulator import Exposures
 from unlens_models.camera.twin import Twin
-from unlens_models.pipeline import Filter
 from unlens_models.tensors import Box, level_of, reframe, size_of
 
 _LUMA_CHROMA = (
     torch.tensor([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / torch.tensor([[3], [2], [6]]).sqrt()
 )
-_SHARPER = 0.1
-_HALF_SIZE_BAND = 0.18
-"""In cycles a pixel: about what survives in a picture of half the size."""
-
-
-def half_size_kernels(kernels: Tensor) -> Tensor:
-    """The same filters for pictures of half the size: the lower half of their frequencies."""
-    height, width = (side // 2 for side in size_of(kernels))
-    spectra = torch.fft.rfft2(kernels)[..., : width // 2 + 1]
-    kept = torch.cat([spectra[..., : (height + 1) // 2, :], spectra[..., -(height // 2) :, :]], -2)
-    result: Tensor = torch.fft.irfft2(kept, (height, width))
-    return result
-
-
-class WienerDesign:
-    """Wiener filters for a twin, damped by the measured ratio of its noise to its scenes."""
-
-    def __init__(self, twin: Twin, sample: Exposures, window: Box) -> None:
-        self._twin, self._window, grid = twin, window, twin.grid
-        self._transfer = torch.fft.rfft2(twin.kernels())
-        level = level_of(sample.measurement)
-        noise = (sample.measurement - twin(sample.scene)) / twin.sensor_gain() / level
-        noise_power, scene_power = (_radial_power(x, grid) for x in (noise, sample.scene / level))
-        # What the crop and the PSF's variation cost is not in the noise: allow for it too.
-        self._damping = noise_power / scene_power + 0.05 * _radial_mean(
-            self._transfer.abs().square(), grid
-        )
-
-    def fine_detail_passed(self) -> float:
-        """The share of the scene that is recovered at the finest frequency of a half-size grid."""
-        power = self._transfer.abs().square()
-        passed = _radial_mean(power / (power + self._damping), self._twin.grid)
-        return float(passed[0, self._twin.grid[1] // 4])
-
-    def colour_filter(self, names: tuple[str, str], scale: int) -> Filter:
-        return self._filter(names, _response(self._transfer, self._damping), scale)
-
-    def detail_filter(self, names: tuple[str, str], colour_scale: int) -> Filter:
-        """In grey and at full size, what a less damped filter adds to the colour filter."""
-        transfer, grid = self._transfer.mean(0, keepdim=True), self._twin.grid
-        known = _response(transfer, self._damping)
-        if colour_scale == 2:
-            known = known * (-((_frequency(grid) / _HALF_SIZE_BAND) ** 2)).exp().to(known.device)
-        return self._filter(names, _response(transfer, _SHARPER * self._damping) - known, 1)
-
-    def _filter(self, names: tuple[str, str], responses: Tensor, scale: int) -> Filter:
-        kernels = torch.fft.irfft2(responses, self._twin.grid)
-        if scale == 2:
-            kernels = half_size_kernels(kernels)
-        frame, field, window = (
-            box.shrunk(scale)
-            for box in (Box.frame(self._twin.shape), self._twin.field, self._window)
-        )
-        top, _, left, _ = Extension(frame.shape, size_of(kernels)).margins
-        kernels = kernels.roll(
-            (field.top - window.top - top, field.left - window.left - left), (1, 2)
-        )
-        taps = [(plane, plane) for plane in range(len(kernels))]
-        return Filter(names, kernels, taps, window.shape, frame.shape)
-
-
-def _response(transfer: Tensor, damping: Tensor) -> Tensor:
-    return transfer.conj() / (transfer.abs().square() + damping)
-
-
-def _frequency(grid: Shape) -> Tensor:
-    return torch.hypot(torch.fft.fftfreq(grid[0])[:, None], torch.fft.rfftfreq(grid[1]))
-
-
-def _radial_power(pictures: Tensor, grid: Shape) -> Tensor:
-    return _radial_mean(torch.fft.rfft2(pictures, grid).abs().square().mean(0), grid)
-
-
-def _radial_mean(power: Tensor, grid: Shape) -> Tensor:
-    ring = (_frequency(grid) * min(grid)).round().long().to(power.device)
-    totals = torch.zeros(int(ring.max()) + 1, device=power.device)
-    totals.index_add_(0, ring.flatten(), power.mean(0).flatten())
-    return (totals / ring.flatten().bincount().clamp(min=1))[ring]
 
 
 class Cosines(nn.Module):
