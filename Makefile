@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PIP := -m pip install --quiet --disable-pip-version-check
-# The version that the built-in models were trained with. Users may install any from 2.6 on.
+# The version that the built-in models were trained with. Users may install any from 2.9 on.
 TORCH := torch==2.13.0
 
 .PHONY: demo test lint bench system-packages

@@ -1,8 +1,10 @@
-"""Installs unlens in four ways, outside the checkout, and uses it there.
+"""Installs unlens in five ways, outside the checkout, and uses it there.
 
-    python benchmarks/commands/installs.py [wheel] [git] [lowest] [bookworm]
+    python benchmarks/commands/installs.py [wheel] [git] [lowest] [bookworm] [extras]
 
 It needs a package index. `git` installs the last commit, on the newest Python that is here.
+`lowest` has the oldest base and `host` extra, and `extras` the oldest of the other three. Its torch
+is the one that runs this script, because another is a download of several GB.
 """
 
 import os
@@ -12,7 +14,9 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 import urllib.request
+from importlib.metadata import version
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -31,6 +35,11 @@ HOST_USES = (
     "dataset import exported -o imported",
     "mask analyze psf.png -o plots.png",
     "rig init --sim -o plan.yaml",
+)
+OTHER_USES = (
+    "train --psf psf.png --small --set training.steps=2 --tensorboard board -o mine.unlens",
+    "export mine.unlens -o mine.onnx",
+    "cad --stack hq 4.5 -o parts",
 )
 NEEDING_AN_EXTRA = {
     "train --psf psf.png -o model": "train",
@@ -74,6 +83,15 @@ def demo_picture(unlens: Path, folder: Path) -> bytes:
             demo.terminate()
 
 
+def oldest_other_extras() -> list[str]:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = project["optional-dependencies"]
+    wanted = [*extras["train"], *extras["cad"], *extras["basler"]]
+    # matplotlib is `lowest`'s to try: its oldest needs NumPy 1, and build123d needs NumPy 2.
+    tried_here = (need for need in wanted if not need.startswith(("torch>", "matplotlib>")))
+    return [need.replace(">=", "==") for need in tried_here]
+
+
 def trial(name: str, uv: Path, wheel: Path, home: Path) -> str:
     folder = shutil.copytree(STORED, home / f"{name} é")
     python, unlens = (folder / "venv" / "bin" / program for program in ("python", "unlens"))
@@ -83,13 +101,17 @@ def trial(name: str, uv: Path, wheel: Path, home: Path) -> str:
     if name == "lowest":
         lowest = "--resolution", "lowest-direct", "--only-binary", ":all:"
         run(*install, *lowest, "--extra", "host", "-r", ROOT / "pyproject.toml")
+    if name == "extras":  # only pip knows of a torch that its own settings provide
+        pip = sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"
+        run(*pip, "--no-deps", f"torch=={version('torch')}")
     sources = {
+        "extras": [f"{wheel}[train,cad,basler]", *oldest_other_extras()],
         "git": [f"git+{ROOT.as_uri()}"],
         "bookworm": [wheel, "numpy==1.24.2", "opencv-python-headless==4.11.*"],
     }
     run(*install, *sources.get(name, [wheel]))
 
-    for line in BASE_USES + HOST_USES * (name == "lowest"):
+    for line in BASE_USES + {"lowest": HOST_USES, "extras": OTHER_USES}.get(name, ()):
         run(unlens, *line.split(), cwd=folder)
     run(python, "-c", SAME_PICTURE, cwd=folder)
     if not demo_picture(unlens, folder).startswith(b"\xff\xd8"):
@@ -98,7 +120,7 @@ def trial(name: str, uv: Path, wheel: Path, home: Path) -> str:
         if f'".[{extra}]"' not in (said := run(unlens, *line.split(), status=1, cwd=folder)):
             raise RuntimeError(f"`{line}` does not name [{extra}]: {said}")
     versions = run(uv, "pip", "freeze", "--python", python).split()
-    shown = [version for version in versions if version.partition("==")[0] in SHOWN]
+    shown = [pinned for pinned in versions if pinned.partition("==")[0] in SHOWN]
     return ", ".join([run(python, "--version").strip(), *shown])
 
 
@@ -109,7 +131,7 @@ def main(home: Path, names: list[str]) -> int:
     run(uv, "build", "--wheel", "--out-dir", home, ROOT)
     (wheel,) = home.glob("*.whl")
     print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB")
-    for name in names or ["wheel", "git", "lowest", "bookworm"]:
+    for name in names or ["wheel", "git", "lowest", "bookworm", "extras"]:
         began = time.monotonic()
         try:
             outcome = f"works: {trial(name, uv, wheel, home)}"
