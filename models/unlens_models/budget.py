@@ -20,7 +20,8 @@ class Budget:
     max_seconds: float = inf
 
     def share(self, steps: int, seconds: float) -> float:
-        return max(steps / self.max_steps, seconds / self.max_seconds)
+        """Never above 1, where a schedule's learning rate would be negative."""
+        return min(max(steps / self.max_steps, seconds / self.max_seconds), 1)
 
     def steps(self) -> Iterator[tuple[int, float]]:
         """Each step's number, and the share of the budget used before it. There is always one."""

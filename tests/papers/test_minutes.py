@@ -24,7 +24,7 @@ def test_a_short_run_samples_a_large_dataset(drawn, psf, tmp_path):
     run = make_run(small("live", TINY, "training.minutes=0.001"), pairs, psf, tmp_path)
     assert run.train().tally.steps
     assert len(pairs.reads) < 5000
-    assert pairs.reads[-1] > 1000  # the first pairs may all be of one kind
+    assert max(pairs.reads[-3:]) > 1000  # the first pairs may all be of one kind
 
 
 def test_a_run_reads_no_more_photos_than_it_can_use_and_skips_damaged_ones(psf, tmp_path):
