@@ -25,6 +25,9 @@ from unlens_host.station import Station
 T = TypeVar("T")
 Opener = Callable[[], Camera]
 
+_TICK_S = time.get_clock_info("monotonic").resolution
+"""16 ms on Windows before Python 3.13, by which a wait could end early."""
+
 
 class Rig:
     def __init__(self, plan: Plan, display: Display, openers: Mapping[str, Opener]) -> None:
@@ -83,7 +86,7 @@ class Rig:
 
     def wait(self, after_s: float) -> None:
         """Until that long after the screen was shown."""
-        time.sleep(max(after_s - (time.monotonic_ns() - self.shown_ns) / 1e9, 0))
+        time.sleep(max(after_s + _TICK_S - (time.monotonic_ns() - self.shown_ns) / 1e9, 0))
 
     def each(self, work: Callable[[Station], T], names: Iterable[str] = ()) -> dict[str, T]:
         """Once the picture has settled, work with the named cameras, or all, at the same time."""
