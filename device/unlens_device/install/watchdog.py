@@ -3,6 +3,7 @@
 import math
 import os
 import socket
+import sys
 import time
 from contextlib import suppress
 
@@ -27,7 +28,7 @@ def alive(busy_s: float = 0.0) -> None:
 
 
 def _notify(message: str) -> None:
-    if not (address := os.environ.get("NOTIFY_SOCKET")):
+    if sys.platform == "win32" or not (address := os.environ.get("NOTIFY_SOCKET")):
         return
     if address.startswith("@"):  # an abstract socket
         address = "\0" + address[1:]
