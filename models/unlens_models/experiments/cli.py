@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from unlens.commands.options import (
-    FILE,
     FOLDER,
     PATH,
     json_option,
@@ -30,7 +29,11 @@ if TYPE_CHECKING:
 @click.option("--photos", type=FOLDER, help="The scenes, for a camera that is given as its PSF.")
 @click.option("--small", is_flag=True, help="Shrink every model, to run on a laptop.")
 @set_option
-@click.option("--drunet", type=FILE, help="Trained DRUNet weights, for the methods that use them.")
+@click.option(
+    "--drunet",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Trained DRUNet weights, for the methods that use them.",
+)
 @click.option("--lpips/--no-lpips", default=True, help="LPIPS downloads VGG's weights once.")
 @pixel_options
 @json_option
