@@ -125,6 +125,11 @@ def test_a_damaged_line_stops_the_use_of_a_dataset_until_it_is_given_up(unlens_c
     assert [pair.id for pair in open_pairs(folder, split="train")] == ["3"]
 
 
+def test_a_cameras_folder_is_not_described_as_a_dataset_of_its_own(unlens_cli, tmp_path):
+    camera = make_dataset(tmp_path / "set") / "rml"
+    assert "part of a dataset" in unlens_cli("dataset", "info", camera).stderr
+
+
 def test_a_newer_dataset_is_refused_in_plain_words(unlens_cli, tmp_path):
     manifest = make_dataset(tmp_path / "set") / "dataset.json"
     about = json.loads(unlens_cli("dataset", "info", manifest.parent, "--json").stdout)

@@ -46,8 +46,8 @@ def verify(folder: Path, quick: bool, repair: bool, as_json: bool) -> None:
     if repair and verdict.problems and is_dataset(folder):
         with DatasetWriter(folder) as writer:
             writer.withdraw(verdict.damaged, "It was found damaged.")
-            lines = writer.give_up_damaged_lines()
-        click.echo(f"Gave up {len(verdict.damaged):,} damaged samples, {lines:,} lines.", err=True)
+            writer.give_up_damaged_lines()
+        click.echo("What is damaged has been given up. The rest can be used.", err=True)
     if as_json:
         print_json(verdict._asdict())
     else:

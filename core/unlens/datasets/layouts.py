@@ -40,6 +40,8 @@ def open_pairs(
 def list_published(folder: Path) -> Listing:
     if not folder.is_dir():
         raise InputError(f"{folder}: There is no such folder.")
+    if is_dataset(folder.parent):
+        raise InputError(f"{folder}: This is a part of a dataset.", f"Name {folder.parent}.")
     if listing := list_folders(folder) or list_tables(folder):
         return listing
     raise InputError(

@@ -110,11 +110,10 @@ class DatasetWriter(Dataset):
         """They no longer count, and a resumed collection takes them again."""
         self.commit(*(Entry(id=sample, status="withdrawn", reason=reason) for sample in samples))
 
-    def give_up_damaged_lines(self) -> int:
+    def give_up_damaged_lines(self) -> None:
         """They stay in the index, whose offsets the events count on."""
         if lines := self.damaged_lines():
             self.log("repair", lines_given_up=lines)
-        return len(lines)
 
     def log(self, event: str, **details: Any) -> None:
         with self._appending, (self.folder / EVENTS).open("ab+") as file:

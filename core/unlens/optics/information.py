@@ -101,7 +101,8 @@ def photo_scenes(paths: Sequence[Path], progress: Progress = ignore_progress) ->
 
 
 def _photo_scene(path: Path) -> Floats:
-    return _in_photons(cover(read_photo(path, 2 * SCENE_SIDE).astype(np.float32), (SCENE_SIDE, SCENE_SIDE)))
+    photo = read_photo(path, 2 * SCENE_SIDE).astype(np.float32)
+    return _in_photons(cover(photo, (SCENE_SIDE, SCENE_SIDE)))
 
 
 def _in_photons(scene: Floats) -> Floats:
