@@ -28,6 +28,7 @@ def test_darkness_noise_and_a_lens_give_no_verdict():
     noise = np.random.default_rng(0).normal(0, 0.01, (*SHAPE, 3)).astype(np.float32)
     assert PsfMatch(caustic_psf(SHAPE))(noise) is None
     assert PsfMatch(caustic_psf(SHAPE))(0 * noise) is None
+    assert PsfMatch(noise[:1])(noise[:1]) is None
     assert PsfMatch(impulse(SHAPE))(draw_scene(SHAPE, np.random.default_rng(0))) is None
 
 

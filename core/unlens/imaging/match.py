@@ -24,7 +24,8 @@ class PsfMatch:
     """
 
     def __init__(self, psf: Image) -> None:
-        height, width = self._shape = fit_within(shape_of(psf), 40_000)
+        height, width = (max(length, 2) for length in fit_within(shape_of(psf), 40_000))
+        self._shape = height, width
         side = sqrt(height * width)
         down, across = (np.fft.fftshift(np.fft.fftfreq(length)) for length in self._shape)
         frequency = np.hypot(down[:, None], across)
