@@ -1,6 +1,6 @@
 """What a few pairs buy: the `live` recipe, for the same number of steps each time.
 
-    python benchmarks/few_pairs.py dlmd DLMD PHOTOS     # about 25 minutes on one core
+    python benchmarks/few_pairs.py dlmd DLMD PHOTOS     # about 35 minutes on one core
     python benchmarks/few_pairs.py rig PHOTOS           # about 10
 
 DLMD holds psf.png, train/ and test/. The rig is the simulated one.
@@ -57,6 +57,7 @@ def rig(scratch, photos):
     for camera in ("rml", "diffuser"):
         psf = "--psf", dataset / "calibration" / f"{camera}-psf.npy"
         report(f"{camera}, wiener", dataset / camera, "gain-fit-crop", *psf, "--method", "wiener")
+        report(f"{camera}, any-psf", dataset / camera, "gain-fit-crop", *psf)
         unlens("train", dataset / camera, "--photos", photos, *STEPS, "-o", model)
         report(f"{camera}, trained", dataset / camera, "plain-crop", "--model", model)
 

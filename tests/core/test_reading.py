@@ -219,6 +219,14 @@ def test_an_unusable_psf_is_refused_with_what_to_change(tmp_path, psf, spoil, ca
     assert refusal.value.hint
 
 
+def test_noise_between_a_psfs_spots_does_not_become_a_haze(tmp_path):
+    rng, spots = np.random.default_rng(0), np.zeros((150, 240, 3), np.float32)
+    spots[rng.integers(30, 120, 20), rng.integers(40, 200, 20)] = 0.8
+    capture = 0.02 + spots + rng.normal(0, 0.0005, spots.shape)
+    read = unlens.read_psf(save(tmp_path / "psf.png", sixteen_bit(capture)))
+    assert read[spots > 0].sum() / 3 > 0.88  # cutting the noise off at zero would leave 0.6
+
+
 def test_a_drawn_mask_and_a_laser_are_sound_psfs(tmp_path, psf):
     drawn = (psf > psf.mean()).astype(np.float32)
     for image in (drawn, psf / psf.max() * [1, 0, 0]):

@@ -20,7 +20,9 @@ from unlens.imaging.resize import downsampled, resize, same_frame
 
 MAX_CLIPPED_PIXELS = 0.05
 MAX_CLIPPED_LIGHT = 0.5
-_BACKGROUND_BLOCKS = 12
+_BACKGROUND_BLOCKS, _NOISE_CELL = 12, 8
+_DIPS_IN_TWO_SIGMAS = 5
+"""On average, pure noise dips 0.4 of its standard deviation below its mean."""
 
 
 def read_psf(path: str | PathLike[str], **settings: Any) -> Image:
@@ -48,18 +50,9 @@ def develop_psf(frame: Frame, downsample: int = 1) -> Image:
 
 
 def remove_background(capture: Image) -> Image:
-    """The background is the darkest part of the frame, since a PSF may reach every corner."""
-    rows, columns = (min(_BACKGROUND_BLOCKS, max(side // 4, 1)) for side in shape_of(capture))
     step = max(min(shape_of(capture)) // 256, 1)
-    background = np.min(
-        [
-            np.median(block, axis=(0, 1))
-            for band in np.array_split(capture[::step, ::step], rows)
-            for block in np.array_split(band, columns, axis=1)
-        ],
-        axis=0,
-    )
-    psf: Image = capture - _as_row(background, capture)
+    psf = resize(_floor(capture[::step, ::step]), shape_of(capture))
+    np.subtract(capture, psf, out=psf)
     sums = _channel_sums(np.maximum(psf, 0, out=psf))
     if not sums.max() > 0:
         raise _blank()
@@ -68,6 +61,27 @@ def remove_background(capture: Image) -> Image:
         psf[..., unlit], sums[unlit] = psf[..., sums.argmax()], sums.max()
     psf /= _as_row(sums, psf)
     return psf
+
+
+def _floor(capture: Image) -> Image:
+    """A small map of the level below which a pixel is not the PSF's light.
+
+    The background is the darkest part of the frame, since a PSF may reach every corner. Where noise
+    dips below it, the floor is higher: the half left above it would be a haze, and can outweigh a
+    few sharp spots.
+    """
+    rows, columns = (min(_BACKGROUND_BLOCKS, max(side // 4, 1)) for side in shape_of(capture))
+    background = np.min(
+        [
+            np.median(block, axis=(0, 1))
+            for band in np.array_split(capture, rows)
+            for block in np.array_split(band, columns, axis=1)
+        ],
+        axis=0,
+    )
+    cells = max(len(capture) // _NOISE_CELL, 1), max(capture.shape[1] // _NOISE_CELL, 1)
+    dips = resize(np.maximum(background - capture, 0), cells)
+    return np.asarray(background + _DIPS_IN_TWO_SIGMAS * dips, np.float32)
 
 
 def _as_row(colour: NDArray[Any], image: Image) -> Floats:
