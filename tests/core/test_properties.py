@@ -14,7 +14,7 @@ from unlens.recon import METHODS
 from unlens.recon.methods import build_method
 from unlens.threads import in_threads
 
-sides, seeds = st.integers(2, 11), st.integers(0, 1000)
+sides, seeds = st.integers(1, 11), st.integers(0, 1000)
 BUNDLE = Bundle.read(STORED / "bundles/two-pass.unlens")
 
 

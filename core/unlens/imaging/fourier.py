@@ -16,7 +16,7 @@ def padded_shape(shape: Shape) -> Shape:
 
 def spectrum(plane: Floats, rows: int = 0, out: Floats | None = None) -> Floats:
     """Naming the number of `rows` that are not all zero spares transforming the rest."""
-    packed: Floats = cv2.dft(plane, out, nonzeroRows=rows)
+    packed: Floats = cv2.dft(plane, out, nonzeroRows=_partial(plane, rows))
     return packed
 
 
@@ -28,7 +28,7 @@ def plane_from(
     A caller that has already `divided` the spectrum by its size spares a pass.
     """
     flags = cv2.DFT_REAL_OUTPUT | (0 if divided else cv2.DFT_SCALE)
-    plane: Floats = cv2.idft(packed, out, flags, rows)
+    plane: Floats = cv2.idft(packed, out, flags, _partial(packed, rows))
     return plane
 
 
@@ -83,6 +83,11 @@ def frequencies(grid: Shape) -> tuple[Floats, Floats]:
     vertical[:] = np.abs(np.fft.fftfreq(height))[:, None]
     vertical[:, _real_columns(width)] = (_packed_index(height) / height)[:, None]
     return vertical, np.broadcast_to((_packed_index(width) / width).astype(np.float32), grid)
+
+
+def _partial(plane: Floats, rows: int) -> int:
+    """OpenCV refuses to leave out rows of a single column."""
+    return rows if plane.shape[1] > 1 else 0
 
 
 def _parts(packed: Floats) -> list[tuple[Floats, Floats]]:
