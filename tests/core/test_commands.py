@@ -138,6 +138,7 @@ def test_no_output_overwrites_an_input_or_another_output(run, folder, line):
     ("line", "status", "words"),
     [
         ("reconstruct set/diffuser -o out", 2, "--psf"),
+        ("evaluate set --psf psf.png --protocol plain --sheet out.jpg", 2, "end in .png"),
         ("reconstruct set/diffuser --psf psf.png -o one.png", 2, "folder"),
         ("reconstruct set/diffuser/im0.png --psf psf.png -o out.jpg", 2, "out.jpg"),
         ("reconstruct set/diffuser --psf psf.png --iterations 5 -o out", 2, "--method"),

@@ -55,6 +55,8 @@ def evaluate(
     def test_pairs(remembered: PixelSettings) -> Pairs:
         return open_pairs(dataset, pixels, remembered, split="test")
 
+    if sheet and sheet.suffix.lower() not in (".png", ""):
+        raise click.UsageError(f"{sheet} should end in .png.")
     share_cores(files=1000)
     choice = Choice(pixels, **wanted, find_psf=lambda: test_pairs(AS_STORED).psf_file)
     pairs = test_pairs(choice.remembered)
