@@ -147,7 +147,7 @@ class DistillRun(LiveRun):
         super().__init__(*inputs)
 
     def identity(self) -> object:
-        return self._lessons.teacher.manifest.sha256, self._lessons.files
+        return super().identity(), self._lessons.teacher.manifest.sha256, self._lessons.files
 
     def taught(self, simulator: Simulator) -> Simulator:
         """The teacher is slow, so it labels what it can beforehand, and a resumed run has that."""

@@ -45,6 +45,9 @@ class Training(Record):
     tensorboard: Path | None = Field(default=None, repr=False)  # so not in a run's fingerprint
     progress: Path | None = Field(default=None, repr=False)
 
+    def batch_on(self, device_type: str) -> int:
+        return self.batch or (4 if device_type == "cpu" else 48)
+
 
 def _live_unless_stated(network: object) -> object:
     return {"kind": _DEFAULT_KIND} | network if isinstance(network, dict) else network

@@ -62,7 +62,7 @@ class TimedRun(ABC):
             digest.update(b"" if image is None else image.tobytes())
         self.checkpoints = Checkpoints(self.work_folder, digest.hexdigest()[:16])
         training = self.recipe.training
-        self.batch = training.batch or (4 if self.device.type == "cpu" else 48)
+        self.batch = training.batch_on(self.device.type)
         self.seconds = max(60 * training.minutes - _FIXED_SECONDS, 30 * training.minutes)
         """What the parts of the run share out."""
         self._end = self.started + 60 * training.minutes

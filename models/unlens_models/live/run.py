@@ -24,6 +24,8 @@ from unlens_models.timed_run import TimedRun
 from unlens_models.timed_run import Trained as Trained
 
 MIN_SIDE = 32
+_LAYOUT = 2
+"""Raise it when the network's tensors change, so that no run resumes from others."""
 _MAX_FITTED_PAIRS = 300
 _PSF_MODES = 8
 _FIT_SHARE, _MAX_FIT_STEPS = 0.2, 1500
@@ -43,6 +45,9 @@ class LiveRun(TimedRun):
             raise InputError(f"{describe(self.shape)} is too small: each side needs {MIN_SIDE}.")
         if self.psf is not None:
             self.psf = psf_at(psf_at(self.psf, self.shape), self.working_shape)
+
+    def identity(self) -> object:
+        return _LAYOUT
 
     def train(self) -> Trained:
         photos = self.load_photos(self.device)

@@ -20,7 +20,7 @@ class SmallUNetTask(Task):
     ) -> None:
         self.model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.training, self.validation, self.device = training, validation, validation[0].device
-        self.batch = training.batch or (4 if self.device.type == "cpu" else 48)
+        self.batch = training.batch_on(self.device.type)
         self.visible = Box.frame(model.shape)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
