@@ -3,7 +3,10 @@ import { $, api, attempt, toast } from "./unlens.js";
 
 bindSwitch("kiosk");
 bindSwitch("booth_saving");
-settings.follow(({ booth_title }) => ($("booth_title").value = booth_title));
+settings.follow(({ booth_title }) => {
+  // The reply to another change must not wipe what is being typed.
+  if (document.activeElement !== $("booth_title")) $("booth_title").value = booth_title;
+});
 $("booth_title").onchange = attempt(async ({ target }) => {
   await settings.change({ booth_title: target.value });
   toast("Saved.");
