@@ -39,7 +39,7 @@ def test_a_bundle_inverts_as_torch_does(name, psf, drawn):
     spec = stage.export({}, lambda data, suffix: files.update({suffix: data}) or suffix)
     manifest = Manifest(name="", shape=SHAPE, working_shape=SHAPE, stages=[spec])
     batch = from_image(drawn[0].measurement)[None]
-    (exported,) = build_stages(Bundle.pack(manifest, files), None)
+    (exported,) = build_stages(Bundle.pack(manifest, files), None, SHAPE)
     result = exported({"prepared": batch.numpy()})
     assert_close(result["inverted"], stage(batch)[0].numpy(), 1e-4)
 
