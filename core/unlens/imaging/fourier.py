@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from unlens.arrays import Floats, Shape
 
+# With AVX-512, Intel's whole-plane FFT takes as little as half the time of one that skips rows.
+_SKIPPING_ROWS_PAYS = not (cv2.ipp.useIPP() and "AVX-512" in cv2.ipp.getIppVersion())
+
 
 def padded_shape(shape: Shape) -> Shape:
     """A quick FFT size on which the convolution of two pictures of `shape` does not wrap."""
@@ -23,7 +26,7 @@ def spectrum(plane: Floats, rows: int = 0, out: Floats | None = None) -> Floats:
 def plane_from(
     packed: Floats, rows: int = 0, out: Floats | None = None, *, divided: bool = False
 ) -> Floats:
-    """The inverse of `spectrum`. If `rows` is given, only that many are computed.
+    """The inverse of `spectrum`. If `rows` is given, only that many are of use.
 
     A caller that has already `divided` the spectrum by its size spares a pass.
     """
@@ -87,7 +90,7 @@ def frequencies(grid: Shape) -> tuple[Floats, Floats]:
 
 def _partial(plane: Floats, rows: int) -> int:
     """OpenCV refuses to leave out rows of a single column."""
-    return rows if plane.shape[1] > 1 else 0
+    return rows if _SKIPPING_ROWS_PAYS and plane.shape[1] > 1 else 0
 
 
 def _parts(packed: Floats) -> list[tuple[Floats, Floats]]:

@@ -43,11 +43,13 @@ class ADMM(Iterative):
         self._grid = fourier.padded_shape(self.shape)
         self._transfer = [fourier.transfer_function(p, self._grid) for p in cv2.split(self._psf)]
         laplacian = sum(4 * np.sin(np.pi * f) ** 2 for f in fourier.frequencies(self._grid))
-        self._inverses = [
+        inverses = [
             mu2 / prod(self._grid) / (mu1 * fourier.power(transfer) + mu2 * laplacian + mu3)
             for transfer in self._transfer
         ]
-        self._conjugates = [fourier.conjugate(transfer) for transfer in self._transfer]
+        # What the misfit and the priors' pull each change in the scene's spectrum.
+        self._by_misfit = list(map(np.multiply, map(fourier.conjugate, self._transfer), inverses))
+        self._by_pull = [-inverse for inverse in inverses]
 
     def _solve(self, measurement: Floats, channel: int, advance: Callable[[], None]) -> Floats:
         height, width = self.shape
@@ -61,7 +63,7 @@ class ADMM(Iterative):
             error = cv2.subtract(measurement, seen)
             cv2.addWeighted(on_sensor, keep, error, keep * self._mu1 / self._mu2, 0, on_sensor)
             change = fourier.spectrum(misfit, height, out=work)
-            fourier.multiply(change, self._conjugates[channel], out=change)
+            fourier.multiply(change, self._by_misfit[channel], out=change)
 
             picture = fourier.plane_from(ahead, out=ahead, divided=True)
             cv2.scaleAdd(picture, self._mu3 / self._mu2, negative, negative)
@@ -75,8 +77,7 @@ class ADMM(Iterative):
             pull -= down
             _add_rolled(pull, down, -1, axis=0)
 
-            change -= fourier.spectrum(pull, out=pull)
-            change *= self._inverses[channel]
+            cv2.accumulateProduct(fourier.spectrum(pull, out=pull), self._by_pull[channel], change)
             scene += change
             np.add(scene, change, out=ahead)
             advance()
