@@ -4,6 +4,7 @@ import email
 import http.client
 import socket
 import ssl
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from itertools import islice
@@ -67,6 +68,14 @@ def test_viewers_past_the_limit_are_sent_away_and_status_still_answers(device, m
             pictures.put(pictures.newest()[1])
         answers = [(v.result().status, v.result().getheader("Retry-After")) for v in viewers]
     assert (answers.count((204, "1")), answers.count((200, None))) == (16, 4)
+
+
+def test_requests_one_after_another_share_a_few_threads(device):
+    app, used = create_app(device), set()
+    app.before_request(lambda: used.add(threading.current_thread()))
+    with WebServer(app, "127.0.0.1", 0) as running:
+        assert {get(running.port, "/api/v1/status").status for _ in range(200)} == {200}
+    assert len(used) < 20 and not any(thread.is_alive() for thread in used)
 
 
 def test_a_port_in_use_is_explained(device):

@@ -7,6 +7,7 @@ import ssl
 import threading
 import webbrowser
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Self
 
@@ -39,19 +40,13 @@ class _Connection(HTTPConnection):
     _greeted = False
 
     def communicate(self) -> bool:
-        self.server.talking.add(self)
-        try:
-            if not self._greeted:
-                self._greeted = True
-                if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # a slow link skips pictures, not queues
-                    self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**16)
-                if self.server.tls:
-                    self._start_tls_if_offered(self.server.tls)
-            return bool(super().communicate())  # type: ignore[no-untyped-call]
-        except OSError:
-            return False
-        finally:
-            self.server.talking.discard(self)
+        if not self._greeted:
+            self._greeted = True
+            if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # a slow link skips pictures, not queues
+                self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2**16)
+            if self.server.tls:
+                self._start_tls_if_offered(self.server.tls)
+        return bool(super().communicate())  # type: ignore[no-untyped-call]
 
     def close(self) -> None:
         super().close()
@@ -73,18 +68,23 @@ class _Connection(HTTPConnection):
 
 
 class _Listener(wsgi.Server):
+    """Starts a thread only when none is idle.
+
+    cheroot's own pool starts them all and uses each in turn, and each that has been used keeps a
+    growing cache of the C library's memory.
+    """
+
     ConnectionClass = _Connection
     keep_alive_conn_limit = 500
     max_request_header_size = 32 * 2**10
     expiration_interval = 0.1
 
     def __init__(self, app: Flask, host: str, port: int) -> None:
-        super().__init__(
-            (host, port), app, THREADS, "unlens", request_queue_size=256, timeout=SILENCE_S
-        )
+        super().__init__((host, port), app, 1, "unlens", request_queue_size=256, timeout=SILENCE_S)
         certificate = shell(app).certificate
         self.tls = certificate.context if certificate else None
-        self.talking: set[_Connection] = set()
+        self._threads = ThreadPoolExecutor(THREADS, "request")
+        self._talking: set[HTTPConnection] = set()
         try:
             self.prepare()
         except OSError as error:
@@ -94,6 +94,20 @@ class _Listener(wsgi.Server):
                 hint="If unlens is already running, stop it; or choose another --port.",
             ) from error
 
+    def process_conn(self, conn: HTTPConnection) -> None:
+        self._threads.submit(self._answer, conn)
+
+    def _answer(self, connection: HTTPConnection) -> None:
+        self._talking.add(connection)
+        keep_open = False
+        try:
+            with suppress(OSError):
+                keep_open = self.ready and connection.communicate()  # type: ignore[no-untyped-call]
+        except Exception:
+            log.exception("A request could not be answered.")
+        self._talking.discard(connection)
+        self.put_conn(connection) if keep_open else connection.close()
+
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
         # Below the level of an error, these tell of visitors who walked out of range.
         if level >= logging.ERROR:
@@ -101,10 +115,11 @@ class _Listener(wsgi.Server):
 
     def hang_up(self) -> None:
         """Stop without waiting for clients that have gone silent."""
-        for connection in self.talking.copy():
+        self.stop()
+        for connection in self._talking.copy():
             with suppress(OSError):
                 socket.socket.shutdown(connection.socket, socket.SHUT_RDWR)
-        self.stop()
+        self._threads.shutdown()
 
 
 class WebServer:
