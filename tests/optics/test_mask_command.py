@@ -12,6 +12,7 @@ import tifffile
 import unlens
 from tests.cad import meshes
 from unlens.imaging.folders import list_images
+from unlens.optics import fabrication
 from unlens.optics.designs import KINDS, lenslets
 from unlens.optics.store import load_mask
 
@@ -33,6 +34,18 @@ def design(unlens_cli, tmp_path):
         return tmp_path / "m"
 
     return run
+
+
+def test_a_design_that_is_stopped_leaves_the_earlier_mask(design, unlens_cli, monkeypatch):
+    def interrupted(mask):
+        yield b"half a mould"
+        raise KeyboardInterrupt
+
+    folder = design("diffuser")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    monkeypatch.setattr(fabrication, "mould_stl", interrupted)
+    assert unlens_cli("mask", "design", "diffuser", *SMALL, "--seed", 2, "-o", folder).exit_code
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
 def openings(svg):

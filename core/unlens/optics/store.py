@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,14 +49,10 @@ _GEOMETRY = MaskManifest.model_fields.keys() - {"format", "format_version", "sen
 
 
 def save_mask(folder: Path, mask: Mask, design: dict[str, Any]) -> list[str]:
-    """Write the mask over any that is there, and return the names of its files."""
+    """Return the names of its files. They replace any mask that is there, once all are written."""
     sensor = next(name for name, known in SENSORS.items() if known == mask.sensor)
     geometry = {name: getattr(mask, name) for name in _GEOMETRY}
     manifest = MaskManifest(sensor=sensor, design=design, **geometry)
-    if (folder / MANIFEST).exists():  # so that no file of the old mask passes for the new one's
-        for name in (MANIFEST, HEIGHTS, PATTERN, MOULD, PATTERN_DRAWING):
-            (folder / name).unlink(missing_ok=True)
-
     files: dict[str, Iterable[bytes]] = (
         {PATTERN: [_tiff(mask)], PATTERN_DRAWING: [fabrication.pattern_svg(mask)]}
         if mask.refractive_index is None
@@ -63,9 +60,14 @@ def save_mask(folder: Path, mask: Mask, design: dict[str, Any]) -> list[str]:
     )
     files[APERTURE_DRAWING] = [fabrication.aperture_svg(mask)]
     files[MANIFEST] = [manifest.model_dump_json(indent=2).encode()]
-    for name, pieces in files.items():
-        with atomic_open(folder / name) as file:
+    with ExitStack() as unnamed:  # they take their names in reverse, the manifest last
+        for name, pieces in reversed(files.items()):
+            file = unnamed.enter_context(atomic_open(folder / name))
             file.writelines(pieces)
+            file.flush()
+        if (folder / MANIFEST).exists():  # so that no file of the old mask passes for the new one's
+            for name in (MANIFEST, HEIGHTS, PATTERN, MOULD, PATTERN_DRAWING):
+                (folder / name).unlink(missing_ok=True)
     return list(files)
 
 
