@@ -60,6 +60,8 @@ class Run:
 
     @property
     def state(self) -> Literal["running", "done", "stopped", "failed"]:
+        if self._text(runner.STATUS) == "0":  # most are, and trying a lock is slow
+            return "done"
         try:
             with self._looking, FileLock(self.folder / runner.LOCK, timeout=0):
                 status = self._text(runner.STATUS)
