@@ -1,5 +1,6 @@
 """Endless varied scenes from a pool of photos and drawings."""
 
+import logging
 import random
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,8 @@ from unlens.progress import Progress, ignore_progress
 from unlens.threads import in_threads
 from unlens_models.budget import UNLIMITED, Budget
 from unlens_models.tensors import Dice, from_image
+
+log = logging.getLogger(__name__)
 
 MAX_PHOTOS = 10_000
 _POOL_SHAPE = 256, 256
@@ -89,6 +92,8 @@ def _readable(paths: list[Path]) -> Iterator[Tensor]:
             yield photo
         elif (failures := failures + 1) == len(paths):
             raise InputError("None of the photos can be read.", hint=str(photo))
+        else:
+            log.warning("Left out %s", photo)
 
 
 def _drawing(seed: int) -> Tensor:
