@@ -44,7 +44,7 @@ def init(output: Path, preset: str | None, sim: bool, as_json: bool) -> None:
         click.echo(f"Wrote {output}. {fill_in}: unlens rig calibrate {output}")
 
 
-@rig.command()
+@rig.command(short_help="Measure the rig, from patterns on its monitor.")
 @plan_argument
 @json_option
 def calibrate(plan_file: Path, as_json: bool) -> None:
@@ -69,7 +69,7 @@ def calibrate(plan_file: Path, as_json: bool) -> None:
     click.echo("\n".join([*summary(findings), *warnings, f"Look at the overlay: {overlay}"]))
 
 
-@rig.command()
+@rig.command(short_help="Run the rig from a browser.")
 @plan_argument
 @click.option("--datasets", type=FOLDER, help="Where datasets go. [default: beside PLAN]")
 @server_options

@@ -86,7 +86,7 @@ def info(folder: Path, as_json: bool) -> None:
         click.echo(f"{name}: {', '.join(filter(None, facts))}")
 
 
-@dataset.command("import")
+@dataset.command("import", short_help="Convert the dataset of another project.")
 @click.argument("source", type=FOLDER)
 @output_option
 @psf_option
