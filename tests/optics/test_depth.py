@@ -79,6 +79,14 @@ def test_one_psf_or_a_psf_of_another_camera_is_refused(files, unlens_cli, tmp_pa
     assert not (tmp_path / "out").exists()
 
 
+def test_only_the_rest_of_an_earlier_stack_is_removed(files, unlens_cli, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (out / "plane-080.png").write_bytes(b"the user's own")
+    for planes in 4, 2:
+        unlens_cli("refocus", tmp_path / "capture.npy", tmp_path, "--planes", planes, "-o", out)
+    assert sorted(path.stem[6:] for path in out.glob("plane-*")) == ["000", "001", "080"]
+
+
 def test_real_psfs_predict_the_one_left_out(real_data):
     folder = real_data / "diffusercam-depth-stack"
     near, middle, far = (unlens.read_psf(folder / f"psf{n}.tiff") for n in (16, 24, 32))

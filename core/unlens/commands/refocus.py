@@ -1,5 +1,6 @@
 """`unlens refocus`: one capture, reconstructed at several depths."""
 
+import itertools
 import math
 from pathlib import Path
 
@@ -94,7 +95,9 @@ def refocus(
         )
     names = [*(f"plane-{index:03}" for index in range(count)), "all-in-focus", "depth"]
     files, sheet = [output / f"{name}.{file_type}" for name in names], output / "sheet.png"
-    stale = list(output.glob(f"plane-[0-9][0-9][0-9].{file_type}"))  # of a longer, earlier stack
+    further = (output / f"plane-{index:03}.{file_type}" for index in itertools.count(count))
+    # The rest of a longer, earlier stack would pass for this one's.
+    stale = list(itertools.takewhile(Path.exists, further)) if files[-2].exists() else []
     refuse_overwriting([capture, *paths], [*files, *stale, sheet])
 
     def read(path: Path) -> Image:
