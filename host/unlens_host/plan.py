@@ -119,7 +119,7 @@ class Splits(Record):
     def of(self, sample: int) -> Split:
         rank, percentile = sample, 100 * (sample * _GOLDEN_STEP % 1)
         sizes: dict[Split, int | str] = {"test": self.test, "validation": self.validation}
-        for split, size in sizes.items():
+        for split, size in sorted(sizes.items(), key=lambda each: isinstance(each[1], str)):
             if isinstance(size, int):
                 rank -= size
             else:

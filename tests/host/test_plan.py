@@ -132,6 +132,12 @@ def test_shares_hold_from_the_first_samples_on():
         assert found["validation"] == pytest.approx(0.05 * count, abs=2)
 
 
+@pytest.mark.parametrize(("counted", "shared"), [("test", "validation"), ("validation", "test")])
+def test_a_number_beside_a_share_gets_all_its_samples(counted, shared):
+    found = Counter(map(Splits(**{counted: 10, shared: "20%"}).of, range(110)))
+    assert found[counted] == 10 and found[shared] == pytest.approx(20, abs=2)
+
+
 def test_init_never_overwrites_an_edited_plan(unlens_cli, tmp_path):
     path = tmp_path / "plan.yaml"
     assert unlens_cli("rig", "init", "--sim", "-o", path).exit_code == 0
