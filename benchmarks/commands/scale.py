@@ -26,6 +26,7 @@ WITH_PSF = f"{ONE} --psf psf-{{0}}.png"
 TINY = "reconstruct tiny-{0}/lensless --psf tiny-{0}/psf.png --method wiener -o out"
 SCORE = "evaluate pairs-{0} --model dlmd --protocol convrml-dlmd"
 EXPORT = "dataset export set-{0} --format webdataset -o out"
+EXPERIMENT = "experiment snr set-{0} --small --no-lpips --set training.steps=2 -o out"
 TRAIN = "--minutes 2 --progress out -o out/model.unlens"
 
 # A name, its sizes, the further sizes of `all`, and a command or Python in which {0} is the size.
@@ -63,6 +64,7 @@ CASES = [
     ("to train, 12 MP photos", [], [1000], f"train --psf psf-0.1.png --photos large {TRAIN}"),
     ("to train, convnext", [], [200, 10_000], f"train pairs-{{0}} --recipe convnext {TRAIN}"),
     ("to train, distill", [], [200, 10_000], f"distill dlmd pairs-{{0}}/lensless {TRAIN}"),
+    ("experiment, 2 steps a trial", [], [1000, 10_000], EXPERIMENT),
     ("recipes", [1], [], "recipes"),
     ("recipes, one", [1], [], "recipes convnext"),
     ("export", [1], [], "export dlmd -o out/model.onnx"),

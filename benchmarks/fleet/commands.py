@@ -1,7 +1,8 @@
 """The device's and the host's commands from a cold start, against one device and against ten.
 
 The devices are small ones behind OpenSSH on loopback. The larger case also has a bundle of 30 MB in
-place of 3, and pulls 1,000 shots in place of 100. `benchmarks.rig` times the rig's commands.
+place of 3, and pulls 1,000 shots in place of 100. A server is timed until it listens.
+`benchmarks.rig` times the rig's other commands.
 
     python -m benchmarks.fleet.commands
 """
@@ -11,9 +12,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks.device.client import resident_mb, unlens
 from benchmarks.device.meter import print_table
 from benchmarks.device.routes import fill
 from tests.fleet.rigs import UNLENS, Sshd, start_device, tiny_model, user_environment
@@ -37,6 +40,11 @@ def survey(home, scale):
         command = [sys.executable, "-c", TIMER, UNLENS, *label.split(), *words]
         rows[label] = tuple(map(float, subprocess.check_output(command, cwd=home).split()))
 
+    def start(label, *words):
+        began = time.perf_counter()
+        with unlens(*label.split(), *words) as (pid, _):
+            rows[label] = 1000 * (time.perf_counter() - began), resident_mb(pid, "VmHWM")
+
     with ExitStack() as running:
         devices = [start_device(running, home / f"device{n}", fps=4) for n in range(scale)]
         first, *others = (running.enter_context(Sshd(device.state)) for device in devices)
@@ -54,7 +62,9 @@ def survey(home, scale):
         run("model install", "model.unlens", "--state", first.home)
         run("model list", "--state", first.home)
         run("model rollback", "--state", first.home)
-    run("rig init", "-o", "plan.yaml")
+    run("rig init", "--sim", "-o", "plan.yaml")
+    start("rig dashboard", home / "plan.yaml", "--no-browser")
+    start("serve", "--camera", "sim")
     run("doctor")
     run("demo --check")
     return rows
