@@ -24,6 +24,8 @@ class Frame:
     gain: float = 1.0
     monotonic_ns: int = 0
     """When the exposure began, on the clock of `time.monotonic_ns`."""
+    is_guessed: bool = False
+    """Whether only a file's data type speaks for its scale."""
 
     @property
     def full_scale(self) -> int:

@@ -96,7 +96,12 @@ PLD_PROTOCOL = "convrml-pld"
 
 
 def protocol_for(name: str, pairs: Pairs) -> Protocol:
-    return PROTOCOLS[name].inside(pairs.view) if name.endswith("-crop") else PROTOCOLS[name]
+    if not name.endswith("-crop"):
+        return PROTOCOLS[name]
+    if pairs.view.crop:
+        return PROTOCOLS[name].inside(pairs.view)
+    whole = PROTOCOLS[name.removesuffix("-crop")].inside(pairs.view)
+    return replace(whole, summary=f"{whole.summary}, since this dataset has no crop")
 
 
 def pld_protocol(

@@ -16,6 +16,7 @@ from unlens.bundle import Model, load_model
 from unlens.bundle.archive import find_bundle
 from unlens.datasets import Pair, Pairs, open_pairs
 from unlens.datasets.geometry import rescaled_view
+from unlens.datasets.listing import checksum_of
 from unlens.errors import InputError, naming
 from unlens.imaging.folders import list_images
 from unlens.imaging.pixels import PixelSettings
@@ -95,6 +96,9 @@ class Lessons(Pairs):
     def pixel_settings(self) -> PixelSettings:
         return self._pixels
 
+    def checksum(self) -> int:
+        return checksum_of(self.files)
+
     def label(self, measurement: Image) -> Image:
         """A teacher that scales each picture to its maximum is given its brightness back."""
         picture = self._trusted_part(measurement)
@@ -147,7 +151,8 @@ class DistillRun(LiveRun):
         super().__init__(*inputs)
 
     def identity(self) -> object:
-        return super().identity(), self._lessons.teacher.manifest.sha256, self._lessons.files
+        lessons = self._lessons
+        return super().identity(), lessons.teacher.manifest.sha256, len(lessons), lessons.checksum()
 
     def taught(self, simulator: Simulator) -> Simulator:
         """The teacher is slow, so it labels what it can beforehand, and a resumed run has that."""

@@ -52,7 +52,7 @@ class TimedRun(ABC):
     def __post_init__(self) -> None:
         inputs = (
             self.recipe,
-            len(self.pairs or ()),
+            self.pairs and (len(self.pairs), self.pairs.checksum()),
             self.photos,
             self.device.type,
             processes.count(),

@@ -1,6 +1,7 @@
 import json
 import pickle
 import zipfile
+from functools import partial
 
 import cv2
 import numpy as np
@@ -28,7 +29,7 @@ def picture(seed, shape=(27, 48)):
 
 def save(path, pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
-    writers = {".npy": np.save, ".tiff": tifffile.imwrite}
+    writers = {".npy": np.save, ".tiff": partial(tifffile.imwrite, photometric="rgb")}
     writers.get(path.suffix, lambda path, pixels: path.write_bytes(encode_png(pixels)))(
         path, pixels
     )

@@ -11,7 +11,8 @@ import pytest
 from tests.core.readers import PIXELS
 from tests.datasets.test_format import add, make_dataset
 from unlens.datasets import open_pairs
-from unlens.datasets.importing import ImportOptions, import_dataset
+from unlens.datasets.conversion import ImportOptions
+from unlens.datasets.importing import import_dataset
 from unlens.datasets.inspection import verify
 from unlens.datasets.writer import DatasetWriter
 from unlens.errors import InputError
@@ -106,3 +107,9 @@ def test_an_imported_psf_keeps_the_pattern_that_it_was_imported_with(tmp_path):
     import_dataset(source, tmp_path / "set", ImportOptions(PixelSettings(bayer="RGGB")))
     stored = read_psf(open_pairs(tmp_path / "set").psf_file)
     assert stored == pytest.approx(read_psf(source / "psf.png", bayer="RGGB"), abs=1e-6)
+
+
+def test_splits_are_found_under_their_usual_other_names(tmp_path):
+    for folder, name in {"Train": "1", "val": "2", "TEST": "3"}.items():
+        write_pairs(tmp_path / folder, [name])
+    assert [ids(tmp_path, s) for s in ("train", "validation", "test")] == [["1"], ["2"], ["3"]]

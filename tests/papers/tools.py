@@ -26,6 +26,9 @@ class HeldPairs(Pairs):
     def pixel_settings(self):
         return AS_STORED
 
+    def checksum(self):
+        return 0
+
 
 def small(name, *settings):
     return changed(reduced(load_recipe(name)), *map(setting, ("training.batch=2", *settings)))

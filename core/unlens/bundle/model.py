@@ -50,6 +50,11 @@ class Model:
             self._stages = stages.build_stages(bundle, self.psf, self.working_shape)
 
     def __call__(self, measurement: Image) -> Image:
+        if self.manifest.shape and np.asarray(measurement).dtype.kind in "ui":
+            raise InputError(
+                "This model takes floats from 0 to 1, and the measurement holds integers.",
+                hint="Subtract the black level and divide by the full scale, as `read_image` does.",
+            )
         measurement = as_image(measurement, "measurement")
         picture = image_of(self.trace(measurement)["picture"][0])
         return resize(picture, shape_of(measurement))

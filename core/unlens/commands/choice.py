@@ -16,7 +16,7 @@ from unlens.imaging.match import MISMATCH_BELOW, PsfMatch
 from unlens.imaging.pixels import AS_STORED, PixelSettings
 from unlens.imaging.psf import mixing, psf_at, read_psf
 from unlens.imaging.raw import develop
-from unlens.imaging.read import read_frame
+from unlens.imaging.read import of_known_scale, read_frame
 from unlens.imaging.resize import downsampled, resize
 from unlens.imaging.view import View
 from unlens.progress import Progress, ignore_progress
@@ -77,7 +77,7 @@ class Choice:
         shape = downsampled(shape_of(frame.pixels), self._pixels.downsample or 1)
         if self._fixed:
             self._fixed.check_fits(shape)
-            shape = min(shape, self._fixed.shape)
+            frame, shape = of_known_scale(frame), min(shape, self._fixed.shape)
         return develop(frame, shape)
 
     def __call__(self, measurement: Image, progress: Progress = ignore_progress) -> Image:

@@ -15,8 +15,9 @@ from unlens.commands.options import (
     psf_option,
 )
 from unlens.datasets import inspection
+from unlens.datasets.conversion import ImportOptions
 from unlens.datasets.exporting import LAYOUTS, export_dataset
-from unlens.datasets.importing import ImportOptions, import_dataset
+from unlens.datasets.importing import import_dataset
 from unlens.datasets.pld import RELEASES
 from unlens.datasets.store import Dataset, is_dataset
 from unlens.datasets.writer import DatasetWriter

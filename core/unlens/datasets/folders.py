@@ -7,7 +7,7 @@ from pathlib import Path
 from unlens.datasets.index import AMBIENT
 from unlens.datasets.listing import LENSED, LENSLESS, File, Item, Listing
 from unlens.datasets.manifest import SPLITS
-from unlens.datasets.splits import listed_splits, published_splits
+from unlens.datasets.splits import listed_splits, published_splits, split_named
 from unlens.errors import InputError
 from unlens.imaging.folders import PHOTO_SUFFIXES, images_in, natural_order, plain_name
 
@@ -36,12 +36,14 @@ def list_folders(folder: Path) -> Listing | None:
     """Where there are two cameras, `folder` may name the measurements of one."""
     if listing := _list_pair(folder):
         return listing
-    parts = {split: part for split in SPLITS if (part := _list_pair(folder / split))}
+    homes = [(split, home) for home in folder.iterdir() if (split := split_named(home.name))]
+    parts = [(split, part) for split, home in sorted(homes) if (part := _list_pair(home))]
+    parts.sort(key=lambda part: SPLITS.index(part[0]))
     if not parts:
         return _list_pair(folder.parent, only=folder.name)
-    items = [item._replace(split=split) for split, part in parts.items() for item in part.items]
-    first = next(iter(parts.values()))
-    unpaired = sum((part.unpaired for part in parts.values()), start=())
+    items = [item._replace(split=split) for split, part in parts for item in part.items]
+    first = parts[0][1]
+    unpaired = sum((part.unpaired for _, part in parts), start=())
     return Listing(first.origin, items, unpaired, first.psfs)
 
 
@@ -95,7 +97,7 @@ def find_psf(root: Path, pld_camera: str = "diffuser") -> Path | None:
         for path in images_in(place):
             if "psf" in path.name and pld_name in path.name:
                 return path
-    homes = [root, root.parent] if root.name in SPLITS else [root]
+    homes = [root, root.parent] if split_named(root.name) else [root]
     found = [{path.name.lower(): path for path in home.glob("[pP][sS][fF].*")} for home in homes]
     plain = (files.get(f"psf.{kind}") for files in found for kind in ("tiff", "tif", "png", "npy"))
     return next(filter(None, plain), None)

@@ -11,6 +11,7 @@ from unlens.datasets.folders import find_psf
 from unlens.datasets.index import AMBIENT, MAX_ID
 from unlens.datasets.listing import LENSED, LENSLESS, File, Item, Listing, Packed
 from unlens.datasets.manifest import SPLITS, Split
+from unlens.datasets.splits import split_named
 from unlens.errors import InputError, MissingExtraError
 from unlens.imaging.folders import plain_name
 
@@ -56,9 +57,8 @@ def _list(folder: Path, tables: list[Path]) -> Listing:
 
 
 def _split_of(table: Path) -> Split:
-    words = [table.parent.name.lower(), *re.split(r"[-_.]", table.stem.lower())]
-    words = ["validation" if word in ("val", "valid", "dev") else word for word in words]
-    return next((split for split in reversed(SPLITS) if split in words), "train")
+    named = set(map(split_named, [table.parent.name, *re.split(r"[-_.]", table.stem)]))
+    return next((split for split in reversed(SPLITS) if split in named), "train")
 
 
 def _rows(table: Path) -> Iterator[tuple[int, int, dict[str, Any], list[str]]]:

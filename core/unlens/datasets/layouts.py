@@ -33,7 +33,7 @@ def open_pairs(
     folder, pixels = Path(folder), parse(PixelSettings, settings).over(pixels)
     for home, camera in (folder, None), (folder.parent, folder.name):
         if is_dataset(home):
-            return ProcessedPairs(Dataset(home).refuse_damaged(), camera, split, pixels)
+            return ProcessedPairs(Dataset(home).refuse_damaged(), camera, split, pixels, remembered)
     return ListedPairs(list_published(folder), split, pixels, remembered)
 
 

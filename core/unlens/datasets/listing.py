@@ -1,7 +1,9 @@
 """Another project's dataset, as a list of files that are paired by id."""
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +17,14 @@ from unlens.frame import Frame
 from unlens.imaging.decode import read_bytes
 from unlens.imaging.pixels import AS_STORED, PixelSettings
 from unlens.imaging.raw import develop
-from unlens.imaging.read import decode_frame
+from unlens.imaging.read import SAVE_AS_INTEGERS, decode_frame, of_known_scale
 from unlens.imaging.resize import downsampled, resize, same_frame
 from unlens.imaging.view import View
 
 LENSLESS, LENSED = "lensless", "lensed"
 DLMD_SHAPE, DLMD_VIEW = (270, 480), View(crop=(0, 210, 62, 442), flip_vertical=True)
+_CHECKSUMMED_FILES = 800
+"""More than training fits a camera to. A change in later ones spoils nothing that it keeps."""
 
 
 class Packed(NamedTuple):
@@ -40,11 +44,29 @@ def bytes_of(file: File) -> bytes:
     return read_bytes(file) if isinstance(file, Path) else file.read()
 
 
-def frame_of(file: File, pixels: PixelSettings, remembered: PixelSettings = AS_STORED) -> Frame:
+def checksum_of(files: Iterable[File]) -> int:
+    checksum = 0
+    for file in islice(files, _CHECKSUMMED_FILES):
+        with naming(file):
+            checksum = zlib.crc32(bytes_of(file), checksum)
+    return checksum
+
+
+def capture_in(file: File, pixels: PixelSettings, remembered: PixelSettings = AS_STORED) -> Frame:
     with naming(file):
-        return decode_frame(
-            bytes_of(file), pixels, remembered, file if isinstance(file, Path) else None
-        )
+        return of_known_scale(decode_frame(bytes_of(file), pixels, remembered, _path_of(file)))
+
+
+def target_in(file: File, pixels: PixelSettings) -> Frame:
+    """As it is stored, in any format. The other `pixels` describe only the lensless camera."""
+    with naming(file):
+        order = PixelSettings(channels=pixels.channels)
+        frame = decode_frame(bytes_of(file), order, path=_path_of(file), keep_curve=True)
+        return of_known_scale(frame, SAVE_AS_INTEGERS)
+
+
+def _path_of(file: File) -> Path | None:
+    return file if isinstance(file, Path) else None
 
 
 class Item(NamedTuple):
@@ -90,13 +112,12 @@ class ListedPairs(Pairs):
 
     def __getitem__(self, index: int) -> Pair:
         name, files, *_ = self._items[index]
-        frame = frame_of(files[LENSLESS], self._pixels, self._remembered)
+        frame = capture_in(files[LENSLESS], self._pixels, self._remembered)
         shape = downsampled(shape_of(frame.pixels), self._pixels.downsample or 1)
         measurement = develop(frame, shape)
         if ambient := files.get(LENSLESS + AMBIENT):
-            measurement -= develop(frame_of(ambient, self._pixels, self._remembered), shape)
-        # Depth, black level and mosaic describe the lensless camera, not the target's.
-        target = develop(frame_of(files[LENSED], PixelSettings(channels=self._pixels.channels)))
+            measurement -= develop(capture_in(ambient, self._pixels, self._remembered), shape)
+        target = develop(target_in(files[LENSED], self._pixels))
         if not same_frame(shape, shape_of(target)):
             raise InputError(
                 f"{files[LENSED]}: The target is {describe(shape_of(target))} and its "
@@ -108,3 +129,7 @@ class ListedPairs(Pairs):
 
     def pixel_settings(self) -> PixelSettings:
         return self._pixels
+
+    def checksum(self) -> int:
+        contents = checksum_of(file for item in self._items for file in item.files.values())
+        return zlib.crc32(ascii([item.name for item in self._items]).encode(), contents)

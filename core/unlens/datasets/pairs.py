@@ -39,5 +39,9 @@ class Pairs(ABC):
     def pixel_settings(self) -> PixelSettings:
         """How this camera's raw captures are read, for a model to remember."""
 
+    @abstractmethod
+    def checksum(self) -> int:
+        """Changes with the files that the pairs come from, and is far quicker than reading them."""
+
     def __iter__(self) -> Iterator[Pair]:
         return (self[index] for index in range(len(self)))

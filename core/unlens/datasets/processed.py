@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import zlib
 from contextlib import suppress
 
 import numpy as np
@@ -36,6 +37,7 @@ class ProcessedPairs(Pairs):
         camera: str | None = None,
         split: str | None = None,
         pixels: PixelSettings = AS_STORED,
+        remembered: PixelSettings = AS_STORED,
         *,
         cached: bool = True,
     ) -> None:
@@ -51,7 +53,9 @@ class ProcessedPairs(Pairs):
         if chosen and not self.ids:
             raise InputError(f"{dataset.folder}: The dataset has no {chosen} samples.")
         self._target_of = TargetMaker(stream, truth, self.shape)
-        recipe = f"{_PROCESSING} {stream!r} {truth!r} {pixels!r}".encode()
+        if remembered != AS_STORED and self.ids:
+            self._pixels = pixels.over(self._of_use(remembered))
+        recipe = f"{_PROCESSING} {stream!r} {truth!r} {self._pixels!r}".encode()
         name = f"{self.camera}-{hashlib.sha256(recipe).hexdigest()[:12]}"
         is_work = stream.alignment or self.shape != stream.shape
         self._cache = dataset.folder / VIEW_CACHE / name if cached and is_work else None
@@ -73,6 +77,21 @@ class ProcessedPairs(Pairs):
             counts = stream.model_dump(include={"bit_depth", "black_level", "bayer"})
             own = own.model_copy(update=counts)
         return self._pixels.over(own)
+
+    def checksum(self) -> int:
+        """The index holds every frame's own."""
+        manifest = repr(self.dataset.manifest.streams).encode()
+        return zlib.crc32(self.dataset.index.path.read_bytes(), zlib.crc32(manifest))
+
+    def _of_use(self, remembered: PixelSettings) -> PixelSettings:
+        """A model knows its camera's scale better than files that were imported with none."""
+        first = self.dataset.index[self.ids[0]]
+        if not self.dataset.frame(first, self.camera).is_guessed:
+            return AS_STORED
+        frame = self.dataset.frame(first, self.camera, self._pixels, remembered)
+        if frame.is_guessed:
+            return AS_STORED
+        return remembered.model_copy(update={"channels": None, "downsample": None})
 
     def _process(self, entry: Entry) -> Floats:
         dataset, camera, truth = self.dataset, self.camera, self.dataset.manifest.truth

@@ -17,10 +17,18 @@ _PLD_TEST, _PLD_VALIDATION, _DLMD_LAST_TEST = 1000, 4000, 1001
 _LONGEST_NAME = 255
 
 
+def split_named(word: str) -> Split | None:
+    word = "validation" if word.lower() in ("val", "valid", "dev") else word.lower()
+    return next((split for split in SPLITS if split == word), None)
+
+
 def listed_splits(root: Path, names: list[str], id_of: Callable[[str], str]) -> dict[str, Split]:
     """By the lists in `root`. Spreadsheets drop leading zeros, so 007 and 7 are one id here."""
-    files = {path.name.lower(): path for path in root.glob("[dD]*_*.[cC][sS][vV]")}
-    lists = {split: path for split in SPLITS if (path := files.get(SPLIT_LIST.format(split)))}
+    files = {
+        split_named(path.stem.lower().removeprefix("dataset_")): path
+        for path in sorted(root.glob("[dD]*_*.[cC][sS][vV]"))
+    }
+    lists = {split: files[split] for split in SPLITS if split in files}
     samples = defaultdict(list)
     for name in names if lists else ():
         samples[natural_order(name.casefold())].append(name)

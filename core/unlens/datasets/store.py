@@ -64,9 +64,15 @@ class Dataset:
                 )
         return data
 
-    def frame(self, entry: Entry, name: str, pixels: PixelSettings = AS_STORED) -> Frame:
+    def frame(
+        self,
+        entry: Entry,
+        name: str,
+        pixels: PixelSettings = AS_STORED,
+        remembered: PixelSettings = AS_STORED,
+    ) -> Frame:
         with naming(self.path(entry.id, name)):
-            return decode_frame(self.read_bytes(entry, name), pixels)
+            return decode_frame(self.read_bytes(entry, name), pixels, remembered)
 
     def psf_file(self, camera: str) -> Path | None:
         return next((self.folder / CALIBRATION).glob(f"{psf_stem(camera)}.*"), None)

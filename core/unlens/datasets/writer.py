@@ -16,7 +16,7 @@ from unlens.datasets.store import EVENTS, Dataset, shard_of
 from unlens.errors import InputError
 from unlens.files import write_atomically
 from unlens.frame import Frame
-from unlens.imaging.write import encode_frame, encode_npy
+from unlens.imaging.write import encode_frame, encode_npy, encode_png
 
 _CLAIM = ".unlens"
 _SYSTEM_FILES = {
@@ -35,7 +35,7 @@ def now() -> str:
 def encode(frame: Frame) -> bytes:
     if frame.pixels.dtype.kind == "f":
         return encode_npy(frame.pixels)
-    return encode_frame(frame, by_colour=True)
+    return encode_png(frame.pixels) if frame.is_guessed else encode_frame(frame, by_colour=True)
 
 
 def refuse_occupied(folder: Path) -> None:

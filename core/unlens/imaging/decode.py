@@ -49,7 +49,8 @@ def read_bytes(path: Path) -> bytes:
     return read_at_most(path, MAX_FILE_BYTES)
 
 
-def decode(data: bytes) -> Decoded:
+def decode(data: bytes, *, keep_curve: bool = False) -> Decoded:
+    """A JPEG's sRGB curve is undone, unless it is to be kept."""
     with blaming_the_file():
         if data.startswith(_NPY):
             return Decoded(decode_npy(data))
@@ -58,7 +59,7 @@ def decode(data: bytes) -> Decoded:
         if data.startswith(_PNG):
             return _decode_png(data)
         if data.startswith(_JPEG):
-            return _decode_jpeg(data)
+            return _decode_jpeg(data, keep_curve)
         if data.startswith(_BMP):
             return Decoded(_grey_or_rgb(data, "BMP"))
     raise _unknown(data, "This is not a PNG, JPEG, TIFF, BMP, DNG or .npy file.")
@@ -149,9 +150,11 @@ def _decode_png(data: bytes) -> Decoded:
     return Decoded(pixels, parse(PixelSettings, notes.get(PNG_NOTE, "{}").encode()))
 
 
-def _decode_jpeg(data: bytes) -> Decoded:
+def _decode_jpeg(data: bytes, keep_curve: bool) -> Decoded:
     """The EXIF orientation is ignored: capture and PSF must both stay as the sensor saw them."""
     encoded = _grey_or_rgb(data, "JPEG")
+    if keep_curve:
+        return Decoded(encoded, is_counts=False)
     level = np.linspace(0, 1, 256)
     srgb_to_linear = np.where(level <= 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
     return Decoded(np.rint(srgb_to_linear * 65535).astype(np.uint16)[encoded], is_counts=False)

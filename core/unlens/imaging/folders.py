@@ -11,6 +11,8 @@ from unlens.errors import InputError
 
 CAPTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".npy", ".dng"})
 PHOTO_SUFFIXES = CAPTURE_SUFFIXES - {".dng"} | {".webp", ".gif"}
+_MARKS_OF_OUR_OWN = ".unlens", "calibration.json"
+"""A dataset or a rig's calibration, kept among photos, holds none."""
 
 
 def list_images(
@@ -51,6 +53,10 @@ def natural_order(name: str) -> tuple[int | str, ...]:
     return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
 
 
+def _is_our_own(folder: str) -> bool:
+    return any(Path(folder, mark).exists() for mark in _MARKS_OF_OUR_OWN)
+
+
 def _visible(folder: Path | str, recursive: bool) -> Iterator[str]:
     """Systems hide their own files among pictures: `._` twins, thumbnails, the trash."""
     with os.scandir(folder) as entries:
@@ -59,6 +65,6 @@ def _visible(folder: Path | str, recursive: bool) -> Iterator[str]:
                 continue
             if not entry.is_dir():
                 yield entry.path
-            elif recursive and not entry.is_symlink():
+            elif recursive and not entry.is_symlink() and not _is_our_own(entry.path):
                 with suppress(PermissionError):
                     yield from _visible(entry.path, recursive)

@@ -26,6 +26,7 @@ from unlens.imaging.raw import develop
 from unlens.imaging.resize import downsampled
 from unlens.imaging.view import View
 
+SAVE_AS_INTEGERS = "Save it with 8 or 16 bits, or divide it by the value of white."
 _PHOTO_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
 _DLMD_FOLDERS = "diffuser|lensed|diffuser_images|ground_truth_lensed"
 _DLMD_FILE = re.compile(rf"({_DLMD_FOLDERS})(_npy)?/im\d+\.npy")
@@ -64,8 +65,10 @@ def decode_frame(
     pixels: PixelSettings = AS_STORED,
     remembered: PixelSettings = AS_STORED,
     path: Path | None = None,
+    *,
+    keep_curve: bool = False,
 ) -> Frame:
-    counts, stated, is_counts = decode(data)
+    counts, stated, is_counts = decode(data, keep_curve=keep_curve)
     counts = _as_grey_or_rgb(counts)
     if not is_counts:
         settings = stated
@@ -78,8 +81,17 @@ def decode_frame(
     bayer = settings.bayer if counts.ndim == 2 else None
     if bayer and min(counts.shape) < 2:
         raise InputError(f"{describe(counts.shape)} is too small for a Bayer mosaic.")
-    frame = Frame(counts, settings.bit_depth or _depth_of(counts), settings.black_level or 0, bayer)
+    depth, black = settings.bit_depth, settings.black_level
+    is_guessed = is_counts and depth is None and black is None and bayer is None
+    frame = Frame(counts, depth or _depth_of(counts), black or 0, bayer, is_guessed=is_guessed)
     _check_scale(frame)
+    return frame
+
+
+def of_known_scale(frame: Frame, hint: str = "Give its --bit-depth and --black-level.") -> Frame:
+    """Refuse counts saved as floats, as ImageJ's 32-bit files are. A PSF alone takes any scale."""
+    if frame.bit_depth == 1 and _are_float_counts(frame.pixels):
+        raise InputError(f"Its floats run up to {frame.pixels.max():g}, not from 0 to 1.", hint)
     return frame
 
 
@@ -94,7 +106,8 @@ def read_photo(source: Path | bytes, least_side: int | None = None) -> Picture8:
     with blaming_the_file():
         photo = None if is_beyond_pillow(source) else open_with_pillow(source, _PHOTO_FORMATS)
         if photo is None or photo.mode[0] in "IF":  # Pillow would clip these, not scale them
-            photo = PIL.Image.fromarray(View().render(develop(decode_frame(source))))
+            frame = of_known_scale(decode_frame(source), SAVE_AS_INTEGERS)
+            photo = PIL.Image.fromarray(View().render(develop(frame)))
             photo.getexif()[ORIENTATION] = orientation_of(source)
         elif least_side:
             photo.draft(None, (least_side, least_side))
@@ -132,10 +145,18 @@ def _depth_of(counts: NDArray[Any]) -> int:
 
 
 def _could_describe(remembered: PixelSettings, counts: NDArray[Any]) -> bool:
-    """A camera's 12-bit scale says nothing about an 8-bit or a float copy of its frames."""
-    return (remembered.bit_depth or 1) <= _depth_of(counts) and (
+    """A camera's 12-bit scale says nothing about a copy of its frames in 8 bits or from 0 to 1."""
+    depth = remembered.bit_depth or 1
+    if depth > 1 and _are_float_counts(counts):
+        return bool((255 if depth > 8 else 0) < counts.max() < 1 << depth)
+    return depth <= _depth_of(counts) and (
         counts.dtype.kind != "f" or (remembered.black_level or 0) < 1
     )
+
+
+def _are_float_counts(pixels: NDArray[Any]) -> bool:
+    """By their mean, since highlights may lie far above 1."""
+    return pixels.dtype.kind == "f" and pixels.mean() > 2
 
 
 def _usual_channels(path: Path | None, counts: NDArray[Any]) -> str:

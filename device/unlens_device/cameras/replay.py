@@ -13,11 +13,11 @@ import numpy as np
 
 from unlens.arrays import shape_of
 from unlens.datasets import open_pairs
-from unlens.errors import CameraError, InputError
+from unlens.errors import CameraError, InputError, naming
 from unlens.frame import Frame
 from unlens.imaging.folders import images_in
 from unlens.imaging.pixels import AS_STORED, PixelSettings
-from unlens.imaging.read import read_frame
+from unlens.imaging.read import of_known_scale, read_frame
 from unlens_device.cameras.base import Camera, Exposure, SensorMode
 from unlens_device.cameras.pace import FrameClock
 
@@ -73,7 +73,9 @@ class ReplayCamera(Camera):
         while self._captures:
             capture = self._captures.popleft()
             try:
-                frame = _as_counts(capture.read())
+                frame = capture.read()
+                with naming(capture.name):
+                    frame = _as_counts(of_known_scale(frame))
                 if self._playable not in (None, self._mode_of(frame)):
                     raise InputError(
                         f"{capture.name}: Its size or format differs from the first's."

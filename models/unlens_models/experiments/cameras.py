@@ -7,6 +7,7 @@ import numpy as np
 
 from unlens.arrays import Image, shape_of
 from unlens.datasets import Pair, Pairs, open_pairs
+from unlens.datasets.listing import checksum_of
 from unlens.errors import InputError
 from unlens.imaging.folders import list_photos
 from unlens.imaging.forward import Convolution, add_shot_noise
@@ -69,3 +70,6 @@ class SimulatedPairs(Pairs):
 
     def pixel_settings(self) -> PixelSettings:
         return AS_STORED
+
+    def checksum(self) -> int:
+        return checksum_of(self._photos)

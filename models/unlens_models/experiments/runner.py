@@ -80,7 +80,8 @@ class Runner:
             self.folder / "work",
             lambda phase: progress_bar(f"{label}: {phase}"),
         )
-        record = self.folder / f"{trial.recipe}-{run.checkpoints.folder.name}.json"
+        inputs = f"{run.checkpoints.folder.name}-{camera.test.checksum():08x}"
+        record = self.folder / f"{trial.recipe}-{inputs}.json"
         if record.exists():
             outcome = parse(Outcome, record.read_bytes())
             if outcome.lpips is not None or not self.with_lpips:
