@@ -108,13 +108,28 @@ def test_a_password_reaches_the_installer_as_typed_and_a_failure_keeps_the_card_
     assert f"--hotspot-password={password}" in options_on(boot)
 
 
+def test_a_second_run_before_any_boot_keeps_what_it_does_not_name(card, boot):
+    card("--name", "booth", "--hotspot", "--screen")
+    first = set(options_on(boot))
+    facts = json.loads(card("--push", "--no-screen", "--json").stdout)
+    assert set(options_on(boot)) == first - {"--screen"} | {"--push", "--no-screen"}
+    assert facts["address"] == "http://booth.local"
+    assert f"--hotspot-password={facts['hotspot_password']}" in first
+
+
 def test_a_card_in_use_changes_only_what_is_asked(card, boot):
+    def start_the_pi():
+        (boot / "unlens/installed").touch()
+        for name in "options", "setup-code", WHEEL:
+            (boot / "unlens" / name).unlink(missing_ok=True)
+
     card()
-    (boot / "unlens/installed").touch()
+    start_the_pi()
     assert card().exit_code == 2
     assert json.loads(card("--upgrade", "--json").stdout)["setup_code"] is None
     assert options_on(boot) == [f"/boot/firmware/unlens/{WHEEL}"]
     assert not (boot / "unlens/setup-code").exists()
+    start_the_pi()
     assert "setup code" in card("--new-code", "--no-screen").stdout
     assert options_on(boot) == ["--no-screen", "--code-file=/boot/firmware/unlens/setup-code"]
     assert not (boot / "unlens" / WHEEL).exists()

@@ -60,6 +60,12 @@ class Card:
     def has_wifi(self) -> bool:
         return self._search(_WIFI_SETTINGS) is not None
 
+    @property
+    def waiting(self) -> dict[str, str]:
+        """The options that no boot has carried out yet, by name. A switch's value is empty."""
+        lines = (line.partition("=") for line in self._read("unlens/options").splitlines())
+        return {name.removeprefix("--"): value for name, _, value in lines}
+
     def write(self, files: dict[str, bytes], options: list[str]) -> None:
         """The boot hook goes last, so that a card pulled out early still boots as it did."""
         needed = sum(map(len, files.values())) + 10**6

@@ -68,12 +68,15 @@ def card(
     options name changes, and pictures and settings stay.
     """
     target = Card(boot)
-    fresh = not target.installed
+    fresh, waiting = not target.installed, target.waiting
+    name, upgrade = name or waiting.get("name"), upgrade or any(target.folder.glob("*.whl"))
+    if hotspot is not False:
+        hotspot_password = hotspot_password or waiting.get("hotspot-password")
     if fresh and not target.hostname:
         name = name or _DEFAULT_NAME
     if hotspot and not hotspot_password:
         hotspot_password = secrets.token_hex(5)
-    code = new_setup_code() if fresh or new_code else None
+    code = new_setup_code() if fresh or new_code or "code-file" in waiting else None
     values = {"name": name, "hotspot-password": hotspot_password}
     options = [f"--{option}={value}" for option, value in values.items() if value]
     switches = {
@@ -82,7 +85,11 @@ def card(
         "screen": screen,
         "hotspot": hotspot,
     }
-    options += [f"--{'' if on else 'no-'}{key}" for key, on in switches.items() if on is not None]
+    for key, on in switches.items():
+        if on is None:
+            options += [f"--{earlier}" for earlier in (key, f"no-{key}") if earlier in waiting]
+        else:
+            options.append(f"--{key}" if on else f"--no-{key}")
     if not (options or code or upgrade or source):
         raise click.UsageError(
             "This card already runs unlens. Say what to change, as in --upgrade."
