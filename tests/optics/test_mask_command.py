@@ -48,6 +48,18 @@ def test_a_design_that_is_stopped_leaves_the_earlier_mask(design, unlens_cli, mo
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+@pytest.mark.parametrize("name", ["height-map.tiff", "mask.json"])
+def test_a_design_never_replaces_a_scan_or_another_programs_file(design, unlens_cli, name):
+    theirs = design("diffuser") / name
+    tifffile.imwrite(theirs, np.ones((140, 140), np.float32))
+    before = theirs.read_bytes()
+    assert (
+        f"{name}: unlens did not"
+        in unlens_cli("mask", "design", "mura", "-o", theirs.parent).stderr
+    )
+    assert theirs.read_bytes() == before
+
+
 def openings(svg):
     root = ElementTree.parse(svg).getroot()
     boxes = np.array(re.findall(r"M(\S+) (\S+)H(\S+)V(\S+)H", root[0].get("d")), float)

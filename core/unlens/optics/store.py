@@ -29,6 +29,13 @@ from unlens.optics.sensors import SENSORS, sensor_named
 MANIFEST = "mask.json"
 HEIGHTS, PATTERN = "height-map.tiff", "pattern.tiff"
 MOULD, PATTERN_DRAWING, APERTURE_DRAWING = "mould.stl", "pattern.svg", "aperture.svg"
+_MAP_MARK = "unlens mask: "
+_OWN_MARKS = {
+    MANIFEST: b'"unlens.mask"',
+    **dict.fromkeys([HEIGHTS, PATTERN], _MAP_MARK.encode()),
+    **dict.fromkeys([MOULD, PATTERN_DRAWING, APERTURE_DRAWING], b""),
+}
+"""What shows a file to be unlens's own. Those with no mark are, if they lie beside a manifest."""
 
 
 class MaskManifest(Versioned):
@@ -48,8 +55,20 @@ class MaskManifest(Versioned):
 _GEOMETRY = MaskManifest.model_fields.keys() - {"format", "format_version", "sensor", "design"}
 
 
+def refuse_others_files(folder: Path) -> None:
+    """A mask's folder may be written again, but not a scan that has taken its map's place."""
+    for name, mark in _OWN_MARKS.items():
+        path, witness = folder / name, folder / (name if mark else MANIFEST)
+        if path.exists() and not (witness.exists() and mark in read_bytes(witness)):
+            raise InputError(
+                f"{path}: unlens did not write this file, and would replace it.",
+                hint="Choose another folder with -o.",
+            )
+
+
 def save_mask(folder: Path, mask: Mask, design: dict[str, Any]) -> list[str]:
     """Return the names of its files. They replace any mask that is there, once all are written."""
+    refuse_others_files(folder)
     sensor = next(name for name, known in SENSORS.items() if known == mask.sensor)
     geometry = {name: getattr(mask, name) for name in _GEOMETRY}
     manifest = MaskManifest(sensor=sensor, design=design, **geometry)
@@ -65,9 +84,8 @@ def save_mask(folder: Path, mask: Mask, design: dict[str, Any]) -> list[str]:
             file = unnamed.enter_context(atomic_open(folder / name))
             file.writelines(pieces)
             file.flush()
-        if (folder / MANIFEST).exists():  # so that no file of the old mask passes for the new one's
-            for name in (MANIFEST, HEIGHTS, PATTERN, MOULD, PATTERN_DRAWING):
-                (folder / name).unlink(missing_ok=True)
+        for name in _OWN_MARKS:  # so that no file of an old mask passes for the new one's
+            (folder / name).unlink(missing_ok=True)
     return list(files)
 
 
@@ -96,7 +114,7 @@ def _tiff(mask: Mask) -> bytes:
         mask.cells,
         resolution=(1e4 / mask.pitch_um,) * 2,
         resolutionunit="CENTIMETER",
-        description=f"unlens mask: {meaning}, cells of {mask.pitch_um:g} micrometres",
+        description=f"{_MAP_MARK}{meaning}, cells of {mask.pitch_um:g} micrometres",
         metadata=None,
     )
     return file.getvalue()
