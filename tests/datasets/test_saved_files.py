@@ -109,6 +109,15 @@ def test_an_imported_psf_keeps_the_pattern_that_it_was_imported_with(tmp_path):
     assert stored == pytest.approx(read_psf(source / "psf.png", bayer="RGGB"), abs=1e-6)
 
 
+def test_own_pairs_named_like_dlmds_are_not_turned_or_cropped(tmp_path):
+    for half in "lensless", "lensed":
+        (tmp_path / half).mkdir()
+        np.save(tmp_path / half / "im1.npy", np.zeros((27, 48, 3)))
+    assert open_pairs(tmp_path).view.crop is None
+    (tmp_path / "lensless").rename(tmp_path / "diffuser")
+    assert open_pairs(tmp_path).view.flip_vertical
+
+
 def test_splits_are_found_under_their_usual_other_names(tmp_path):
     for folder, name in {"Train": "1", "val": "2", "TEST": "3"}.items():
         write_pairs(tmp_path / folder, [name])

@@ -76,7 +76,7 @@ def pair_by_id(folders: Mapping[str, Path], root: Path) -> Listing:
     origin = "paired folders"
     if _PLD_NAME.fullmatch(files[names[0]].stem):
         origin = "PLD"
-    elif all(map(_DLMD_NAME.fullmatch, names)):
+    elif folders[leader].name.startswith("diffuser") and all(map(_DLMD_NAME.fullmatch, names)):
         origin = "DLMD"
     splits = listed_splits(root, names, _id_of) or published_splits(origin, names)
     items = []

@@ -12,13 +12,7 @@ from unlens.datasets.conversion import ImportOptions, frame_to_store, manifest_f
 from unlens.datasets.folders import find_psf, pair_by_id
 from unlens.datasets.index import Entry
 from unlens.datasets.layouts import list_published
-from unlens.datasets.listing import (
-    LENSED,
-    LENSLESS,
-    Item,
-    Listing,
-    bytes_of,
-)
+from unlens.datasets.listing import LENSED, LENSLESS, Item, Listing, bytes_of
 from unlens.datasets.manifest import CALIBRATION, Stream
 from unlens.datasets.store import Dataset, is_dataset, psf_stem
 from unlens.datasets.writer import DatasetWriter, create_dataset
