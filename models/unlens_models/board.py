@@ -27,7 +27,7 @@ Phase = Callable[[str], AbstractContextManager[Progress]]
 Curve = list[tuple[int, float]]
 """The step and the PSNR of each validation."""
 
-TRAINING = "Training"
+TRAINING, SAMPLE = "Training", "sample.png"
 _SECONDS_BETWEEN_REPORTS = 1
 _SAMPLED = "measurement", "picture", "target"
 
@@ -100,7 +100,7 @@ class Board:
             count = len(values["target"])
             rows = [[self._shown(values, name, n) for name in _SAMPLED] for n in range(count)]
             sheet = encode_png(contact_sheet(rows, [["capture", f"step {step}", "target"]]))
-            write_atomically(self._folder / "sample.png", sheet, durable=False)
+            write_atomically(self._folder / SAMPLE, sheet, durable=False)
         for name, value in values.items():
             if self._writer and value.shape[1] == 3 and min(value.shape[2:]) > 1:
                 self._writer.add_image(name, self._shown(values, name, 0), step, dataformats="HWC")

@@ -1,5 +1,6 @@
 """The commands that turn one kind of model file into another: `import`, `export`, `quantize`."""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -113,7 +114,7 @@ def quantize(
     It is calibrated and judged on the training split of DATASET.
     """
     from unlens.bundle import load_model
-    from unlens.bundle.archive import find_bundle
+    from unlens.bundle.archive import SUFFIX, find_bundle
     from unlens.commands.batch import refuse_overwriting
     from unlens.datasets import open_pairs
     from unlens.errors import UnlensError
@@ -121,7 +122,8 @@ def quantize(
     from unlens.progress import progress_bar
     from unlens_models import int8
 
-    refuse_overwriting([find_bundle(model), psf], [output])
+    pictures = (path for path in dataset.rglob("*") if path.suffix != SUFFIX)
+    refuse_overwriting(chain([find_bundle(model), psf], pictures), [output])
     loaded = load_model(model, read_psf(psf) if psf else None)
     pairs = open_pairs(dataset, pixels, loaded.manifest.pixels, split="train")
     with progress_bar("Quantizing") as progress:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from unlens.arrays import Image, shape_of
+from unlens.arrays import Image, Shape, shape_of
 from unlens.bundle import Model, load_model
 from unlens.bundle.archive import find_bundle
 from unlens.datasets import Pair, Pairs, open_pairs
@@ -23,7 +23,7 @@ from unlens.imaging.pixels import PixelSettings
 from unlens.imaging.psf import read_psf
 from unlens.imaging.read import read_image
 from unlens.imaging.resize import resize
-from unlens.imaging.view import cropped
+from unlens.imaging.view import View, cropped
 from unlens_models import job
 from unlens_models.camera.simulator import Exposures, Simulator
 from unlens_models.data import split_for_validation
@@ -58,6 +58,8 @@ def distill(
     if psf is None and not (pairs or files):
         raise InputError(f"{teacher_name} holds no PSF.", hint="Give a DATASET or a --psf.")
     lessons = Lessons(teacher, files, request.pixels, pairs)
+    if not pairs or pairs.view == View():
+        request = request._replace(view=lessons.view.model_dump() | request.view)
     make_run = partial(DistillRun, lessons=lessons)
     report = job.train(make_run, request, pairs or lessons or None, psf, started)
     if report and files and not pairs:
@@ -149,6 +151,9 @@ class DistillRun(LiveRun):
     def __init__(self, *inputs: Any, lessons: Lessons) -> None:
         self._lessons = lessons
         super().__init__(*inputs)
+
+    def own_shape(self) -> Shape:
+        return self._lessons.teacher.shape
 
     def identity(self) -> object:
         lessons = self._lessons

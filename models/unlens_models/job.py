@@ -10,9 +10,10 @@ import click
 
 from unlens.arrays import Image
 from unlens.bundle import Model
+from unlens.bundle.archive import SUFFIX
 from unlens.commands.batch import refuse_overwriting
 from unlens.datasets import Pairs, open_pairs
-from unlens.errors import naming
+from unlens.errors import InputError, naming
 from unlens.formats import parse
 from unlens.imaging.pixels import PixelSettings
 from unlens.imaging.psf import read_psf
@@ -20,6 +21,7 @@ from unlens.imaging.view import View
 from unlens.optics.designs import mask_psf
 from unlens.progress import ignore_progress, progress_bar
 from unlens_models import processes
+from unlens_models.board import SAMPLE
 from unlens_models.export import export
 from unlens_models.papers.spec import ModularNetwork
 from unlens_models.pictures import before_and_after
@@ -84,6 +86,19 @@ def read_camera_psf(request: Request, pairs: Pairs | None) -> Image | None:
     return read_psf(path, **request.pixels.model_dump()) if path else None
 
 
+def _protect_other_files(request: Request) -> None:
+    output, training = request.output, request.recipe.training
+    beside = [request.sheet, weights_beside(output)]
+    named = [request.psf, training.init, *request.also_read]
+    dataset_files = request.dataset.rglob("*") if request.dataset and output.exists() else ()
+    refuse_overwriting([*named, *dataset_files], [output, *beside])
+    refuse_overwriting(named, [training.progress / SAMPLE] if training.progress else [])
+    # With any other ending, these could be the names of the user's own files.
+    if output.suffix != SUFFIX and not output.exists():
+        for path in filter(Path.exists, beside):
+            raise InputError(f"{path}: This would be overwritten.", f"End -o in {SUFFIX}.")
+
+
 def train(
     make_run: Callable[..., TimedRun],
     request: Request,
@@ -92,11 +107,7 @@ def train(
     started: float,
 ) -> Report | None:
     recipe, output = request.recipe, request.output
-    dataset_files = request.dataset.rglob("*") if request.dataset and output.exists() else ()
-    refuse_overwriting(
-        [request.psf, recipe.training.init, *request.also_read, *dataset_files],
-        [output, request.sheet, weights_beside(output)],
-    )
+    _protect_other_files(request)
     view = parse(View, (pairs.view if pairs else View()).model_dump() | request.view)
     if pairs:
         pairs.view = view  # the papers' models learn inside its crop

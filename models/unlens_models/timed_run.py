@@ -11,6 +11,7 @@ import torch
 
 from unlens.arrays import Image, Shape
 from unlens.datasets import Pairs
+from unlens.datasets.listing import checksum_of
 from unlens_models import processes
 from unlens_models.board import TRAINING, Board, Phase
 from unlens_models.budget import Budget
@@ -19,6 +20,7 @@ from unlens_models.checkpoints import Checkpoints
 from unlens_models.recipe import Recipe
 from unlens_models.tensors import best_device
 from unlens_models.trainer import Tally, Task, Trainer
+from unlens_models.weights import weights_of
 
 _EXPORT_SECONDS_A_STAGE = 1.2
 """Half of a live model's stages are graphs, which take the exporter two seconds each."""
@@ -50,8 +52,10 @@ class TimedRun(ABC):
     """Of the camera's measurements, unless the model is for any camera."""
 
     def __post_init__(self) -> None:
+        training = self.recipe.training
         inputs = (
             self.recipe,
+            training.init and checksum_of([weights_of(training.init)]),
             self.pairs and (len(self.pairs), self.pairs.checksum()),
             self.photos,
             self.device.type,
@@ -61,7 +65,6 @@ class TimedRun(ABC):
         for image in (self.psf, self.pairs[0].measurement if self.pairs else None):
             digest.update(b"" if image is None else image.tobytes())
         self.checkpoints = Checkpoints(self.work_folder, digest.hexdigest()[:16])
-        training = self.recipe.training
         self.batch = training.batch_on(self.device.type)
         self.seconds = max(60 * training.minutes - _FIXED_SECONDS, 30 * training.minutes)
         """What the parts of the run share out."""

@@ -108,10 +108,14 @@ def save_learned(model: nn.Module, bundle: Path) -> None:
     write_atomically(weights_beside(bundle), safetensors.torch.save(weights, _reading(model)))
 
 
+def weights_of(path: Path) -> Path:
+    """`path` is an earlier run's bundle, or the weights beside that."""
+    return weights_beside(path) if path.suffix == SUFFIX or weights_beside(path).exists() else path
+
+
 def start_from(model: nn.Module, path: Path) -> None:
-    """Take over what an earlier run learned. `path` is its bundle, or the weights beside that."""
-    if path.suffix == SUFFIX or weights_beside(path).exists():
-        path = weights_beside(path)
+    """Take over what an earlier run learned."""
+    path = weights_of(path)
     weights, own = read_weights(path), learned(model)
     with naming(path):
         for name in filter(lambda name: name.endswith(".change"), own):

@@ -86,6 +86,18 @@ def test_mistakes_are_named_and_leave_nothing(unlens_cli, line, words, dataset, 
     assert not (tmp_path / "out").exists()
 
 
+def test_a_file_with_the_name_of_a_side_output_is_kept(unlens_cli, dataset, tmp_path):
+    (tmp_path / "tape.png").write_bytes(b"the user's own")
+    assert "overwritten" in unlens_cli("train", dataset, *BRIEFLY, "-o", tmp_path / "tape").stderr
+    assert (tmp_path / "tape.png").read_bytes() == b"the user's own"
+
+
+def test_a_student_shows_its_picture_as_its_teacher_does(tmp_path):
+    run("distill", "dlmd", *BRIEFLY, "-o", tmp_path / "student.unlens")
+    student, teacher = load_model(tmp_path / "student.unlens"), load_model("dlmd")
+    assert (student.shape, student.view) == (teacher.shape, teacher.view)
+
+
 def test_a_teacher_that_normalizes_is_given_its_brightness_back(teacher, drawn, tmp_path):
     files = [tmp_path / "bright.npy", tmp_path / "dim.npy"]
     for file, gain in zip(files, (0.4, 0.1), strict=True):

@@ -57,11 +57,13 @@ def experiment(
     """
     if psf and len(sources) > 1:
         raise click.UsageError("--psf is for one dataset. Put each one's PSF in its folder.")
+    from unlens.commands.batch import refuse_overwriting
     from unlens_models.experiments import cameras, report
     from unlens_models.experiments.plans import EXPERIMENTS
     from unlens_models.experiments.runner import Runner
     from unlens_models.recipe import setting
 
+    refuse_overwriting([psf, *sources], [output / f"{name}.png", output / f"{name}-pictures.png"])
     opened = {
         label: cameras.simulated_camera(source, photos, pixels)
         if source.is_file()

@@ -35,16 +35,20 @@ _DESIGN_SHARE, _MAX_DESIGN_BATCHES, _DESIGN_BATCH = 0.08, 1000, 16
 class LiveRun(TimedRun):
     def __post_init__(self) -> None:
         super().__post_init__()
-        first = self.pairs[0].measurement if self.pairs else self.psf
-        assert first is not None
         assert isinstance(self.recipe.network, LiveNetwork)
         self._spec = self.recipe.network
-        self.shape: Shape = shape_of(first)
+        self.shape: Shape = shape_of(self.pairs[0].measurement) if self.pairs else self.own_shape()
         self.working_shape = fit_within(self.shape, self._spec.max_pixels)
         if min(self.working_shape) < MIN_SIDE:
             raise InputError(f"{describe(self.shape)} is too small: each side needs {MIN_SIDE}.")
-        if self.psf is not None:
+        # A teacher's PSF is at that size already, and going by way of a larger one would blur it.
+        if self.psf is not None and shape_of(self.psf) != self.working_shape:
             self.psf = psf_at(psf_at(self.psf, self.shape), self.working_shape)
+
+    def own_shape(self) -> Shape:
+        """Of the measurements, when there are no pairs to show it."""
+        assert self.psf is not None
+        return shape_of(self.psf)
 
     def identity(self) -> object:
         return _LAYOUT
