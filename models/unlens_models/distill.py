@@ -21,7 +21,7 @@ from unlens.errors import InputError, naming
 from unlens.imaging.folders import list_images
 from unlens.imaging.pixels import PixelSettings
 from unlens.imaging.psf import read_psf
-from unlens.imaging.read import read_image
+from unlens.imaging.read import read_measurement
 from unlens.imaging.resize import resize
 from unlens.imaging.view import View, cropped
 from unlens_models import job
@@ -44,6 +44,8 @@ def distill(
     dataset = request.dataset
     teacher = load_model(teacher_name, read_psf(request.psf) if request.psf else None)
     manifest, pairs = teacher.manifest, None
+    # The teacher's other settings are for those files only that they could describe.
+    given = request.pixels.over(PixelSettings(downsample=manifest.pixels.downsample))
     request = request._replace(
         pixels=request.pixels.over(manifest.pixels),
         also_read=(*request.also_read, find_bundle(teacher_name)),
@@ -52,12 +54,12 @@ def distill(
     if dataset and _has_only_captures(dataset):
         files += list_images([dataset])
     elif dataset:
-        pairs = open_pairs(dataset, request.pixels, split="train")
+        pairs = open_pairs(dataset, given, manifest.pixels, split="train")
     psf = job.read_camera_psf(request, pairs)
     psf = teacher.psf if psf is None else psf
     if psf is None and not (pairs or files):
         raise InputError(f"{teacher_name} holds no PSF.", hint="Give a DATASET or a --psf.")
-    lessons = Lessons(teacher, files, request.pixels, pairs)
+    lessons = Lessons(teacher, files, given, pairs)
     if not pairs or pairs.view == View():
         request = request._replace(view=lessons.view.model_dump() | request.view)
     make_run = partial(DistillRun, lessons=lessons)
@@ -131,7 +133,7 @@ class Lessons(Pairs):
         )
 
     def capture(self, index: int) -> Image:
-        capture = read_image(self.files[index], **self._pixels.model_dump())
+        capture = read_measurement(self.files[index], self._pixels, self.teacher.manifest.pixels)
         with naming(self.files[index]):
             self.teacher.check_fits(shape_of(capture))
         return capture

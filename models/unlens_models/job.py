@@ -133,7 +133,7 @@ def train(
             name=output.stem,
             description=recipe.description,
             shape=run.shape,
-            pixels=pairs.pixel_settings() if pairs else request.pixels,
+            pixels=pairs.pixel_settings().over(request.pixels) if pairs else request.pixels,
             view=view,
             scores={"validation_psnr": round(tally.best_psnr, 2)},
         )

@@ -1,5 +1,8 @@
 """Pictures as other programs and systems leave them give the clean one's pixels."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -96,3 +99,19 @@ def test_thumbnails_and_the_trash_are_not_photos(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     assert list_photos(tmp_path) == [tmp_path / "trip/a.JPG"]
+
+
+def test_a_folder_that_cannot_be_opened_hides_no_other_photos(tmp_path, monkeypatch):
+    def closed(call):
+        def refuse(path, *others, **options):
+            if "lost+found" in Path(path).parts:
+                raise PermissionError(13, "Permission denied")
+            return call(path, *others, **options)
+
+        return refuse
+
+    (tmp_path / "lost+found").mkdir()
+    (tmp_path / "photo.png").touch()
+    monkeypatch.setattr(os, "scandir", closed(os.scandir))  # root may open any folder
+    monkeypatch.setattr(Path, "exists", closed(Path.exists))
+    assert list_photos(tmp_path) == [tmp_path / "photo.png"]

@@ -42,8 +42,11 @@ def test_a_jpeg_target_has_the_levels_of_any_other(tmp_path):
         assert pair.target == pytest.approx(TARGET / 255, abs=0.02)
 
 
-def test_an_import_makes_up_no_bit_depth(tmp_path):
-    for pair in as_listed_and_imported(write_pair(tmp_path / "source"), CAMERA):
+@pytest.mark.parametrize("kind", [np.uint16, np.int32])
+def test_an_import_makes_up_no_bit_depth(tmp_path, kind):
+    for pair in as_listed_and_imported(
+        write_pair(tmp_path / "source", COUNTS.astype(kind)), CAMERA
+    ):
         assert pair.measurement == pytest.approx((COUNTS - 64) / 4031, abs=1e-5)
 
 
@@ -74,6 +77,22 @@ def test_floats_of_no_known_scale_are_refused_where_it_matters(tmp_path, unlens_
     assert unlens_cli(*words, "--psf", tmp_path / "psf.tiff").exit_code == 0
     with pytest.raises(InputError, match="holds integers"):
         unlens.load_model("dlmd")(TARGET)
+
+
+def test_a_remembered_order_of_colours_is_for_both_arrays_and_no_picture(tmp_path):
+    for half, pixels in ("lensless", COUNTS), ("lensed", TARGET):
+        save(tmp_path / "arrays" / half / "1.npy", pixels[..., ::-1])
+    remembered = PixelSettings(channels="BGR").over(CAMERA)
+    for folder in tmp_path / "arrays", write_pair(tmp_path / "pictures"):
+        _, measurement, target = open_pairs(folder, remembered=remembered)[0]
+        assert measurement == pytest.approx((COUNTS - 64) / 4031, abs=1e-5)
+        assert target == pytest.approx(TARGET / 255, abs=1e-5)
+
+
+def test_a_black_level_is_remembered_with_its_depth(tmp_path):
+    remembered = open_pairs(write_pair(tmp_path), black_level=64).pixel_settings()
+    pair = open_pairs(write_pair(tmp_path, TARGET), remembered=remembered)[0]
+    assert pair.measurement == pytest.approx(TARGET / 255, abs=1e-5)
 
 
 def test_a_score_says_when_there_is_no_crop_to_score(tmp_path, unlens_cli):

@@ -98,6 +98,12 @@ def test_a_student_shows_its_picture_as_its_teacher_does(tmp_path):
     assert (student.shape, student.view) == (teacher.shape, teacher.view)
 
 
+def test_a_teachers_bit_depth_is_not_forced_on_floats(tmp_path):
+    np.save(tmp_path / "capture.npy", np.full((27, 48, 3), 0.25))
+    lessons = Lessons(load_model("dlmd"), [tmp_path / "capture.npy"], AS_STORED, None)
+    assert lessons.capture(0) == pytest.approx(0.25)
+
+
 def test_a_teacher_that_normalizes_is_given_its_brightness_back(teacher, drawn, tmp_path):
     files = [tmp_path / "bright.npy", tmp_path / "dim.npy"]
     for file, gain in zip(files, (0.4, 0.1), strict=True):

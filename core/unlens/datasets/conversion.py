@@ -65,6 +65,9 @@ def frame_to_store(name: str, file: File, options: ImportOptions) -> Frame:
         return Frame(np.rint(shown).astype(np.uint8), 8)
     else:
         frame = target_in(file, options.pixels)
+    is_wide = frame.pixels.dtype.kind in "ui" and frame.pixels.itemsize > 2
+    if is_wide and frame.bit_depth <= 16 and frame.pixels.min() >= 0:
+        frame = replace(frame, pixels=frame.pixels.astype(np.uint16))
     if frame.pixels.dtype in (np.uint8, np.uint16) and frame.bit_depth > 1:
         return frame
     if frame.bayer:

@@ -122,8 +122,9 @@ def _missing(items: list[Item], dataset: Dataset, options: ImportOptions) -> lis
 
 def _has_changed(item: Item, entry: Entry, dataset: Dataset, options: ImportOptions) -> bool:
     """Only a file that was touched after its copy was made is read again."""
-    with naming(copy := dataset.path(entry.id, next(iter(item.files)))):
-        copied = copy.stat().st_mtime_ns
+    if not (copy := dataset.path(entry.id, next(iter(item.files)))).exists():
+        return False  # `verify` tells of it
+    copied = copy.stat().st_mtime_ns
     files = [file.stat() for file in item.files.values() if isinstance(file, Path)]
     return any(max(file.st_mtime_ns, file.st_ctime_ns) >= copied for file in files) and not all(
         np.array_equal(frame.pixels, dataset.frame(entry, name).pixels)

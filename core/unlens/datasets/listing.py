@@ -57,11 +57,11 @@ def capture_in(file: File, pixels: PixelSettings, remembered: PixelSettings = AS
         return of_known_scale(decode_frame(bytes_of(file), pixels, remembered, _path_of(file)))
 
 
-def target_in(file: File, pixels: PixelSettings) -> Frame:
+def target_in(file: File, pixels: PixelSettings, remembered: PixelSettings = AS_STORED) -> Frame:
     """As it is stored, in any format. The other `pixels` describe only the lensless camera."""
     with naming(file):
-        order = PixelSettings(channels=pixels.channels)
-        frame = decode_frame(bytes_of(file), order, path=_path_of(file), keep_curve=True)
+        given, usual = (PixelSettings(channels=each.channels) for each in (pixels, remembered))
+        frame = decode_frame(bytes_of(file), given, usual, _path_of(file), keep_curve=True)
         return of_known_scale(frame, SAVE_AS_INTEGERS)
 
 
@@ -117,7 +117,7 @@ class ListedPairs(Pairs):
         measurement = develop(frame, shape)
         if ambient := files.get(LENSLESS + AMBIENT):
             measurement -= develop(capture_in(ambient, self._pixels, self._remembered), shape)
-        target = develop(target_in(files[LENSED], self._pixels))
+        target = develop(target_in(files[LENSED], self._pixels, self._remembered))
         if not same_frame(shape, shape_of(target)):
             raise InputError(
                 f"{files[LENSED]}: The target is {describe(shape_of(target))} and its "
@@ -128,7 +128,11 @@ class ListedPairs(Pairs):
         return Pair(name, measurement, resize(target, shape))
 
     def pixel_settings(self) -> PixelSettings:
-        return self._pixels
+        if not self._pixels.black_level:
+            return self._pixels
+        # A black level means nothing in files of another depth.
+        depth = capture_in(self._items[0].files[LENSLESS], self._pixels, self._remembered).bit_depth
+        return self._pixels.over(PixelSettings(bit_depth=depth))
 
     def checksum(self) -> int:
         contents = checksum_of(file for item in self._items for file in item.files.values())

@@ -52,7 +52,7 @@ def read_bytes(path: Path) -> bytes:
 def decode(data: bytes, *, keep_curve: bool = False) -> Decoded:
     """A JPEG's sRGB curve is undone, unless it is to be kept."""
     with blaming_the_file():
-        if data.startswith(_NPY):
+        if is_array(data):
             return Decoded(decode_npy(data))
         if data.startswith(_TIFF):
             return _decode_tiff(data)
@@ -78,10 +78,14 @@ def open_with_pillow(data: bytes, formats: tuple[str, ...]) -> PIL.Image.Image:
     return image
 
 
+def is_array(data: bytes) -> bool:
+    return data.startswith(_NPY)
+
+
 def is_beyond_pillow(data: bytes) -> bool:
     """Pillow reads no arrays, and only one plane of ImageJ's and other deep, planar files."""
     if not data.startswith(_TIFF):
-        return data.startswith(_NPY)
+        return is_array(data)
     import tifffile
 
     with tifffile.TiffFile(io.BytesIO(data)) as tiff:

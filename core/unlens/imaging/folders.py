@@ -53,10 +53,6 @@ def natural_order(name: str) -> tuple[int | str, ...]:
     return tuple(int(part) if index % 2 else part for index, part in enumerate(parts))
 
 
-def _is_our_own(folder: str) -> bool:
-    return any(Path(folder, mark).exists() for mark in _MARKS_OF_OUR_OWN)
-
-
 def _visible(folder: Path | str, recursive: bool) -> Iterator[str]:
     """Systems hide their own files among pictures: `._` twins, thumbnails, the trash."""
     with os.scandir(folder) as entries:
@@ -65,6 +61,7 @@ def _visible(folder: Path | str, recursive: bool) -> Iterator[str]:
                 continue
             if not entry.is_dir():
                 yield entry.path
-            elif recursive and not entry.is_symlink() and not _is_our_own(entry.path):
+            elif recursive and not entry.is_symlink():
                 with suppress(PermissionError):
-                    yield from _visible(entry.path, recursive)
+                    if not any(Path(entry, mark).exists() for mark in _MARKS_OF_OUR_OWN):
+                        yield from _visible(entry.path, recursive)

@@ -16,6 +16,7 @@ from unlens.frame import Frame
 from unlens.imaging.decode import (
     ORIENTATION,
     decode,
+    is_array,
     is_beyond_pillow,
     open_with_pillow,
     orientation_of,
@@ -76,7 +77,9 @@ def decode_frame(
         settings = pixels.over(remembered)
     else:
         settings = pixels.over(stated)
-    if counts.ndim == 3 and (settings.channels or _usual_channels(path, counts)) == "BGR":
+    # Picture formats have an order of their own, whatever the arrays that a model learned from had.
+    order = pixels.channels or (is_array(data) and remembered.channels)
+    if is_counts and counts.ndim == 3 and (order or _usual_channels(path, counts)) == "BGR":
         counts = counts[..., ::-1]
     bayer = settings.bayer if counts.ndim == 2 else None
     if bayer and min(counts.shape) < 2:
