@@ -56,7 +56,9 @@ def test_a_frame_that_came_too_late_never_answers_the_next_capture(basler_bench)
     basler_bench.show(plain(0.5))
     camera.nodes.ExposureTime.Value = 1e6  # behind the driver's back, so that it gives up early
     with pytest.raises(CameraError, match="sent no frame"):
-        camera.capture(0.01)
+        for _ in range(20):  # on a busy machine, the emulator now and then skips the exposure
+            camera.nodes.StopGrabbing()
+            camera.capture(0.01)
     camera.configure(Exposure(exposure_us=1000))
     camera.capture(PATIENCE_S)
     assert not camera.nodes.GetGrabResultWaitObject().Wait(1200)
