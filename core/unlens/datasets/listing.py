@@ -132,7 +132,7 @@ class ListedPairs(Pairs):
             return self._pixels
         # A black level means nothing in files of another depth.
         depth = capture_in(self._items[0].files[LENSLESS], self._pixels, self._remembered).bit_depth
-        return self._pixels.over(PixelSettings(bit_depth=depth))
+        return self._pixels.over(PixelSettings(bit_depth=depth if depth > 1 else None))
 
     def checksum(self) -> int:
         contents = checksum_of(file for item in self._items for file in item.files.values())
