@@ -55,7 +55,7 @@ class MaskManifest(Versioned):
 _GEOMETRY = MaskManifest.model_fields.keys() - {"format", "format_version", "sensor", "design"}
 
 
-def refuse_others_files(folder: Path) -> None:
+def _refuse_others_files(folder: Path) -> None:
     """A mask's folder may be written again, but not a scan that has taken its map's place."""
     for name, mark in _OWN_MARKS.items():
         path, witness = folder / name, folder / (name if mark else MANIFEST)
@@ -68,7 +68,7 @@ def refuse_others_files(folder: Path) -> None:
 
 def save_mask(folder: Path, mask: Mask, design: dict[str, Any]) -> list[str]:
     """Return the names of its files. They replace any mask that is there, once all are written."""
-    refuse_others_files(folder)
+    _refuse_others_files(folder)
     sensor = next(name for name, known in SENSORS.items() if known == mask.sensor)
     geometry = {name: getattr(mask, name) for name in _GEOMETRY}
     manifest = MaskManifest(sensor=sensor, design=design, **geometry)
