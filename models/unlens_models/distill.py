@@ -100,6 +100,7 @@ class Lessons(Pairs):
     def pixel_settings(self) -> PixelSettings:
         return self._pixels
 
+    @cached_property
     def checksum(self) -> int:
         return checksum_of(self.files)
 
@@ -159,7 +160,7 @@ class DistillRun(LiveRun):
 
     def identity(self) -> object:
         lessons = self._lessons
-        return super().identity(), lessons.teacher.manifest.sha256, len(lessons), lessons.checksum()
+        return super().identity(), lessons.teacher.manifest.sha256, len(lessons), lessons.checksum
 
     def taught(self, simulator: Simulator) -> Simulator:
         """The teacher is slow, so it labels what it can beforehand, and a resumed run has that."""

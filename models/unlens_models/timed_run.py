@@ -56,7 +56,7 @@ class TimedRun(ABC):
         inputs = (
             self.recipe,
             training.init and checksum_of([weights_of(training.init)]),
-            self.pairs and (len(self.pairs), self.pairs.checksum()),
+            self.pairs and (len(self.pairs), self.pairs.checksum),
             self.photos,
             self.device.type,
             processes.count(),

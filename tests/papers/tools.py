@@ -13,6 +13,8 @@ SHAPE = 33, 60
 
 
 class HeldPairs(Pairs):
+    checksum = 0
+
     def __init__(self, pairs):
         self.pairs, self.reads = pairs, []
 
@@ -25,9 +27,6 @@ class HeldPairs(Pairs):
 
     def pixel_settings(self):
         return AS_STORED
-
-    def checksum(self):
-        return 0
 
 
 def small(name, *settings):

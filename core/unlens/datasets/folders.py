@@ -36,9 +36,13 @@ def list_folders(folder: Path) -> Listing | None:
     """Where there are two cameras, `folder` may name the measurements of one."""
     if listing := _list_pair(folder):
         return listing
-    homes = [(split, home) for home in folder.iterdir() if (split := split_named(home.name))]
-    parts = [(split, part) for split, home in sorted(homes) if (part := _list_pair(home))]
-    parts.sort(key=lambda part: SPLITS.index(part[0]))
+    homes = sorted(home for home in folder.iterdir() if split_named(home.name))
+    parts = [
+        (split, part)
+        for split in SPLITS
+        for home in homes
+        if split_named(home.name) == split and (part := _list_pair(home))
+    ]
     if not parts:
         return _list_pair(folder.parent, only=folder.name)
     items = [item._replace(split=split) for split, part in parts for item in part.items]

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from unlens.datasets.index import Entry
 from unlens.datasets.layouts import list_published
-from unlens.datasets.listing import Item, bytes_of
+from unlens.datasets.listing import Item, frame_of
 from unlens.datasets.manifest import SPLITS
 from unlens.datasets.store import Dataset, is_dataset
-from unlens.errors import InputError, naming
-from unlens.imaging.read import decode_frame
+from unlens.errors import InputError
+from unlens.imaging.pixels import AS_STORED
 from unlens.progress import Progress, ignore_progress
 from unlens.threads import in_threads
 
@@ -72,8 +72,7 @@ def _verify_published(folder: Path, progress: Progress) -> Verdict:
     def check(item: Item) -> str:
         try:
             for file in item.files.values():
-                with naming(file):
-                    decode_frame(bytes_of(file))
+                frame_of(file, AS_STORED)
         except InputError as error:
             return str(error)
         return ""

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -52,21 +53,28 @@ def checksum_of(files: Iterable[File]) -> int:
     return checksum
 
 
+def frame_of(
+    file: File,
+    pixels: PixelSettings,
+    remembered: PixelSettings = AS_STORED,
+    *,
+    keep_curve: bool = False,
+) -> Frame:
+    with naming(file):
+        path = file if isinstance(file, Path) else None
+        return decode_frame(bytes_of(file), pixels, remembered, path, keep_curve=keep_curve)
+
+
 def capture_in(file: File, pixels: PixelSettings, remembered: PixelSettings = AS_STORED) -> Frame:
     with naming(file):
-        return of_known_scale(decode_frame(bytes_of(file), pixels, remembered, _path_of(file)))
+        return of_known_scale(frame_of(file, pixels, remembered))
 
 
 def target_in(file: File, pixels: PixelSettings, remembered: PixelSettings = AS_STORED) -> Frame:
     """As it is stored, in any format. The other `pixels` describe only the lensless camera."""
     with naming(file):
         given, usual = (PixelSettings(channels=each.channels) for each in (pixels, remembered))
-        frame = decode_frame(bytes_of(file), given, usual, _path_of(file), keep_curve=True)
-        return of_known_scale(frame, SAVE_AS_INTEGERS)
-
-
-def _path_of(file: File) -> Path | None:
-    return file if isinstance(file, Path) else None
+        return of_known_scale(frame_of(file, given, usual, keep_curve=True), SAVE_AS_INTEGERS)
 
 
 class Item(NamedTuple):
@@ -134,6 +142,7 @@ class ListedPairs(Pairs):
         depth = capture_in(self._items[0].files[LENSLESS], self._pixels, self._remembered).bit_depth
         return self._pixels.over(PixelSettings(bit_depth=depth if depth > 1 else None))
 
+    @cached_property
     def checksum(self) -> int:
         contents = checksum_of(file for item in self._items for file in item.files.values())
         return zlib.crc32(ascii([item.name for item in self._items]).encode(), contents)

@@ -39,6 +39,7 @@ class Pairs(ABC):
     def pixel_settings(self) -> PixelSettings:
         """How this camera's raw captures are read, for a model to remember."""
 
+    @property
     @abstractmethod
     def checksum(self) -> int:
         """Changes with the files that the pairs come from, and is far quicker than reading them."""

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import zlib
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
@@ -78,6 +79,7 @@ class ProcessedPairs(Pairs):
             own = own.model_copy(update=counts)
         return self._pixels.over(own)
 
+    @cached_property
     def checksum(self) -> int:
         """The index holds every frame's own."""
         manifest = repr(self.dataset.manifest.streams).encode()

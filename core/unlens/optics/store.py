@@ -29,13 +29,9 @@ from unlens.optics.sensors import SENSORS, sensor_named
 MANIFEST = "mask.json"
 HEIGHTS, PATTERN = "height-map.tiff", "pattern.tiff"
 MOULD, PATTERN_DRAWING, APERTURE_DRAWING = "mould.stl", "pattern.svg", "aperture.svg"
+_FILES = MANIFEST, HEIGHTS, PATTERN, MOULD, PATTERN_DRAWING, APERTURE_DRAWING
 _MAP_MARK = "unlens mask: "
-_OWN_MARKS = {
-    MANIFEST: b'"unlens.mask"',
-    **dict.fromkeys([HEIGHTS, PATTERN], _MAP_MARK.encode()),
-    **dict.fromkeys([MOULD, PATTERN_DRAWING, APERTURE_DRAWING], b""),
-}
-"""What shows a file to be unlens's own. Those with no mark are, if they lie beside a manifest."""
+_OWN_MARKS = {MANIFEST: '"unlens.mask"', HEIGHTS: _MAP_MARK, PATTERN: _MAP_MARK}
 
 
 class MaskManifest(Versioned):
@@ -55,11 +51,16 @@ class MaskManifest(Versioned):
 _GEOMETRY = MaskManifest.model_fields.keys() - {"format", "format_version", "sensor", "design"}
 
 
+def _is_our_own(path: Path) -> bool:
+    if mark := _OWN_MARKS.get(path.name):
+        return mark.encode() in read_bytes(path)
+    return path.with_name(MANIFEST).exists()
+
+
 def _refuse_others_files(folder: Path) -> None:
     """A mask's folder may be written again, but not a scan that has taken its map's place."""
-    for name, mark in _OWN_MARKS.items():
-        path, witness = folder / name, folder / (name if mark else MANIFEST)
-        if path.exists() and not (witness.exists() and mark in read_bytes(witness)):
+    for path in (folder / name for name in _FILES):
+        if path.exists() and not _is_our_own(path):
             raise InputError(
                 f"{path}: unlens did not write this file, and would replace it.",
                 hint="Choose another folder with -o.",
@@ -84,7 +85,7 @@ def save_mask(folder: Path, mask: Mask, design: dict[str, Any]) -> list[str]:
             file = unnamed.enter_context(atomic_open(folder / name))
             file.writelines(pieces)
             file.flush()
-        for name in _OWN_MARKS:  # so that no file of an old mask passes for the new one's
+        for name in _FILES:  # so that no file of an old mask passes for the new one's
             (folder / name).unlink(missing_ok=True)
     return list(files)
 

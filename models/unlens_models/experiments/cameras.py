@@ -1,5 +1,6 @@
 """The data of an experiment: a dataset's two splits, or pairs simulated from a PSF."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,5 +72,6 @@ class SimulatedPairs(Pairs):
     def pixel_settings(self) -> PixelSettings:
         return AS_STORED
 
+    @cached_property
     def checksum(self) -> int:
         return checksum_of(self._photos)

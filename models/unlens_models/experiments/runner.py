@@ -80,7 +80,7 @@ class Runner:
             self.folder / "work",
             lambda phase: progress_bar(f"{label}: {phase}"),
         )
-        inputs = f"{run.checkpoints.folder.name}-{camera.test.checksum():08x}"
+        inputs = f"{run.checkpoints.folder.name}-{camera.test.checksum:08x}"
         record = self.folder / f"{trial.recipe}-{inputs}.json"
         if record.exists():
             outcome = parse(Outcome, record.read_bytes())
